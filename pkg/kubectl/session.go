@@ -85,7 +85,7 @@ func (s *session) sandbox(ctx context.Context, objects []sandbox.Object) (*sandb
 			}
 		}
 	}
-	return sandbox.New(ctx, objects, func(settings *members.Settings) { *settings = s.settings })
+	return sandbox.New(ctx, objects, sandbox.Options{Adjust: func(settings *members.Settings) { *settings = s.settings }})
 }
 
 // show replaces the line of progress, on a terminal only.

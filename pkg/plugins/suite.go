@@ -38,10 +38,12 @@ import (
 type Suite struct {
 	// Indexes is by profile name, and is filled while the scheduler is built.
 	Indexes map[string]*members.Index
+	// Clock may be replaced before the scheduler is built.
+	Clock clock.WithDelayedExecution
 }
 
 // NewSuite returns a Suite for one scheduler.
-func NewSuite() *Suite { return &Suite{Indexes: map[string]*members.Index{}} }
+func NewSuite() *Suite { return &Suite{Indexes: map[string]*members.Index{}, Clock: clock.RealClock{}} }
 
 // parts is what a plugin is made from.
 type parts struct {
@@ -134,7 +136,7 @@ func (s *Suite) indexFor(ctx context.Context, handle fwk.Handle) (*members.Index
 		return index, nil
 	}
 	logger := klog.FromContext(ctx)
-	index, err := members.NewIndex(handle.SharedInformerFactory(), clock.RealClock{}, func(pod *v1.Pod) {
+	index, err := members.NewIndex(handle.SharedInformerFactory(), s.Clock, func(pod *v1.Pod) {
 		handle.Activate(logger, map[string]*v1.Pod{string(pod.UID): pod})
 	})
 	if err != nil {

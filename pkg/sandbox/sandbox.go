@@ -22,6 +22,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
+	"k8s.io/utils/clock"
 
 	"github.com/zonal-scheduler/zonal-scheduler/manifests"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
@@ -61,9 +62,14 @@ type Sandbox struct {
 	logger  klog.Logger
 }
 
-// New returns a sandbox that holds the objects, which must have UIDs. adjust may be nil.
-// Cancel the context when done with it.
-func New(ctx context.Context, objects []Object, adjust func(*members.Settings)) (*Sandbox, error) {
+// Options may all be left out.
+type Options struct {
+	Adjust func(*members.Settings)
+	Clock  clock.WithDelayedExecution
+}
+
+// New returns a sandbox that holds the objects, which must have UIDs. Cancel the context when done with it.
+func New(ctx context.Context, objects []Object, options Options) (*Sandbox, error) {
 	shipped := &config.KubeSchedulerConfiguration{}
 	_, _, shippedErr := scheme.Codecs.UniversalDecoder().Decode(manifests.SchedulerConfig, nil, shipped)
 	stock, stockErr := latest.Default()
@@ -76,6 +82,9 @@ func New(ctx context.Context, objects []Object, adjust func(*members.Settings)) 
 		set.Enabled = slices.DeleteFunc(set.Enabled, func(p config.Plugin) bool { return p.Name == names.PlacementLimits })
 	}
 	client, suite := fake.NewSimpleClientset(), plugins.NewSuite()
+	if options.Clock != nil {
+		suite.Clock = options.Clock
+	}
 	s := &Sandbox{Informers: scheduler.NewInformerFactory(client, 0), doctors: map[string]*diagnosis.Doctor{}, indexes: map[string]*members.Index{}, suite: suite, logger: klog.FromContext(ctx)}
 	var err error
 	s.scheduler, err = scheduler.New(ctx, client, s.Informers, nil,
@@ -85,8 +94,8 @@ func New(ctx context.Context, objects []Object, adjust func(*members.Settings)) 
 		return nil, err
 	}
 	for _, index := range suite.Indexes {
-		if adjust != nil {
-			adjust(&index.Settings)
+		if options.Adjust != nil {
+			options.Adjust(&index.Settings)
 		}
 	}
 	settings := &suite.Indexes[LikeStock].Settings

@@ -4,12 +4,14 @@ package sandboxtest
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/klog/v2"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
@@ -18,7 +20,9 @@ import (
 type Box struct {
 	*sandbox.Sandbox
 	Ctx context.Context
-	t   testing.TB
+	// Clock moves only when the test steps it.
+	Clock *clocktesting.FakeClock
+	t     testing.TB
 }
 
 // New gives each object a UID if it has none.
@@ -28,10 +32,10 @@ func New(t testing.TB, objects ...runtime.Object) *Box {
 		all[i] = identified(object.(sandbox.Object))
 	}
 	klog.SetLogger(logr.Discard())
-	ctx := t.Context()
-	box, err := sandbox.New(ctx, all, nil)
+	ctx, clock := t.Context(), clocktesting.NewFakeClock(time.Now())
+	box, err := sandbox.New(ctx, all, sandbox.Options{Clock: clock})
 	require.NoError(t, err)
-	return &Box{box, ctx, t}
+	return &Box{box, ctx, clock, t}
 }
 
 func identified(object sandbox.Object) sandbox.Object {
