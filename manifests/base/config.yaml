@@ -18,18 +18,15 @@ profiles:
         disabled:
           - name: PodTopologySpread
           - name: InterPodAffinity
-        # One point in each tier of weights outranks full marks in the tiers below.
+        # The wrapped plugins keep their stock weights. One point of VolumeZoneSpread outranks full marks from all other scores.
         enabled:
-          - name: NodeAffinity
-            weight: 2000000
           - name: ZonalTopologySpread
-            weight: 2000000
+            weight: 2
           - name: ZonalPodAffinity
-            weight: 2000000
+            weight: 2
           - name: PlacementLimits
-            weight: 10000
           - name: VolumeZoneSpread
-            weight: 4000
+            weight: 1000000
           - name: NeighbourPreferences
             weight: 2
           - name: VolumeZonePin

@@ -27,7 +27,6 @@ import (
 	"sigs.k8s.io/scheduler-plugins/pkg/preemptiontoleration"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/metrics"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/version"
 )
@@ -68,9 +67,13 @@ func NewCommand() *cobra.Command {
 
 func run(ctx context.Context, opts *options.Options, gates featuregate.FeatureGate) error {
 	klog.FromContext(ctx).Info("Starting "+names.Scheduler, "version", version.String())
-	suite := plugins.NewSuite()
+	var suite *plugins.Suite
 	config, sched, err := upstream.Setup(ctx, opts,
-		func(registry runtime.Registry) error { return registry.Merge(suite.Registry()) },
+		func(registry runtime.Registry) error {
+			// Setup has loaded the configuration by now.
+			suite = plugins.NewSuite(opts.ComponentConfig)
+			return registry.Merge(suite.Registry())
+		},
 		upstream.WithPlugin(coscheduling.Name, coscheduling.New),
 		upstream.WithPlugin(noderesources.AllocatableName, noderesources.NewAllocatable),
 		upstream.WithPlugin(podstate.Name, podstate.New),
@@ -82,7 +85,7 @@ func run(ctx context.Context, opts *options.Options, gates featuregate.FeatureGa
 	if err := checkLease(&config.ComponentConfig); err != nil {
 		return err
 	}
-	if err := suite.Install(sched, *config.ComponentConfig.PercentageOfNodesToScore); err != nil {
+	if err := suite.Install(sched); err != nil {
 		return err
 	}
 	if err := saveMemory(config.InformerFactory); err != nil {
@@ -92,8 +95,8 @@ func run(ctx context.Context, opts *options.Options, gates featuregate.FeatureGa
 		return err
 	}
 
-	for profile, index := range suite.Indexes {
-		legacyregistry.CustomMustRegister(metrics.NewGroups(profile, index, config.InformerFactory.Core().V1().Nodes().Lister()))
+	for name, profile := range suite.Profiles {
+		legacyregistry.CustomMustRegister(newGroupMetrics(ctx, name, profile, config.InformerFactory.Core().V1().Nodes().Lister()))
 	}
 	gates.(featuregate.MutableFeatureGate).AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()

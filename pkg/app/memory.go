@@ -24,7 +24,8 @@ func saveMemory(factory informers.SharedInformerFactory) (err error) {
 	core, apps, storage := factory.Core().V1(), factory.Apps().V1(), factory.Storage().V1()
 	for _, informer := range []cache.SharedIndexInformer{
 		core.Nodes().Informer(), core.PersistentVolumes().Informer(), core.PersistentVolumeClaims().Informer(),
-		apps.StatefulSets().Informer(), apps.ReplicaSets().Informer(), storage.CSINodes().Informer(), storage.VolumeAttachments().Informer(),
+		apps.StatefulSets().Informer(), apps.ReplicaSets().Informer(), apps.Deployments().Informer(),
+		core.Services().Informer(), storage.CSINodes().Informer(), storage.VolumeAttachments().Informer(),
 	} {
 		err = errors.Join(err, informer.SetTransform(trim))
 	}

@@ -32,7 +32,7 @@ func needs(group, version, verbs, resources string) (all []need) {
 func needsOf(c *config.KubeSchedulerConfiguration, profiles profile.Map, serving bool) []need {
 	const follow = "list watch"
 	all := slices.Concat(
-		needs("", "v1", follow, "pods nodes namespaces persistentvolumes persistentvolumeclaims"),
+		needs("", "v1", follow, "pods nodes namespaces persistentvolumes persistentvolumeclaims services replicationcontrollers"),
 		needs("", "v1", "create", "pods/binding"),
 		needs("", "v1", "patch", "pods/status"),
 		needs("", "v1", "delete", "pods"),
@@ -57,13 +57,13 @@ func needsOf(c *config.KubeSchedulerConfiguration, profiles profile.Map, serving
 		}
 	}
 	byPlugin := map[string][]need{
-		names.PendingReason:       needs("apps", "v1", follow, "deployments"),
+		names.VolumeZonePin:       needs("apps", "v1", follow, "deployments"),
 		preemptiontoleration.Name: needs("scheduling.k8s.io", "v1", follow, "priorityclasses"),
 		coscheduling.Name:         needs("scheduling.x-k8s.io", "v1alpha1", follow, "podgroups"),
 	}
 	for _, fw := range profiles {
-		for _, plugin := range fw.ListPlugins().PostFilter.Enabled {
-			all = append(all, byPlugin[plugin.Name]...)
+		for _, plugin := range fw.ListPlugins().Names() {
+			all = append(all, byPlugin[plugin]...)
 		}
 	}
 	return all

@@ -14,10 +14,11 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 func (e *exam) podAffinity(nodes []int) Finding {
-	terms, _ := fwk.GetAffinityTerms(e.Pod, fwk.GetPodAffinityTerms(e.Pod.Spec.Affinity)) // the filter has parsed them
+	terms := e.Info.GetRequiredAffinityTerms()
 	var selectors, keys, matched []string
 	for _, term := range terms {
 		selector := cmp.Or(term.Selector.String(), "for any pod")
@@ -62,31 +63,17 @@ func labelMissing(key, rule, nodes string) Finding {
 // and the widest key on which that happens.
 func (e *exam) repellers(nodes []int) (pods []*v1.Pod, key string) {
 	blocked := e.Topology.SetOf(nodes)
-	note := func(placed *members.Placed, term fwk.AffinityTerm, target *v1.Pod) {
-		domains := e.Topology.Domains(term.TopologyKey)
-		if blocked.Touches(domains, placed.Position()) && catalog.MaySelect(term, target) {
-			pods = append(pods, placed.Info().GetPod())
-			if n, widest := len(domains.Names), len(e.Topology.Domains(key).Names); key == "" || n < widest || (n == widest && key == v1.LabelHostname) {
-				key = term.TopologyKey
-			}
+	for placed, on := range e.Repellers(e.Info) {
+		domains := e.Topology.Domains(on)
+		if !blocked.Touches(domains, placed.Position()) {
+			continue
 		}
-	}
-	for _, term := range e.antiAffinityTerms() {
-		for placed := range e.Pods.SelectedBy(term) {
-			note(placed, term, placed.Info().GetPod())
-		}
-	}
-	for placed := range e.Pods.Selecting(e.Pod) {
-		for _, term := range placed.Info().GetRequiredAntiAffinityTerms() {
-			note(placed, term, e.Pod)
+		pods = append(pods, placed.Info().GetPod())
+		if n, widest := len(domains.Names), len(e.Topology.Domains(key).Names); key == "" || n < widest || (n == widest && key == v1.LabelHostname) {
+			key = on
 		}
 	}
 	return pods, key
-}
-
-func (e *exam) antiAffinityTerms() []fwk.AffinityTerm {
-	terms, _ := fwk.GetAffinityTerms(e.Pod, fwk.GetPodAntiAffinityTerms(e.Pod.Spec.Affinity)) // the filter has parsed them
-	return terms
 }
 
 func (e *exam) podNames(pods []*v1.Pod) string {
@@ -119,7 +106,7 @@ func (e *exam) antiAffinity(nodes []int) Finding {
 		return e.blameClaims(finding)
 	}
 	needed := 1
-	if slices.ContainsFunc(e.antiAffinityTerms(), func(term fwk.AffinityTerm) bool { return catalog.MaySelect(term, e.Pod) }) {
+	if slices.ContainsFunc(e.Info.GetRequiredAntiAffinityTerms(), func(term fwk.AffinityTerm) bool { return catalog.MaySelect(term, e.Pod) }) {
 		needed = e.stillToPlace()
 	}
 	finding.Remedy = "add " + e.more(needed, key)
@@ -136,7 +123,7 @@ func (e *exam) stalledRollout(inTheWay []*v1.Pod) *appsv1.Deployment {
 	if err != nil || !KeepsAllOldPods(deployment) || slices.ContainsFunc(inTheWay, func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil }) {
 		return nil
 	}
-	if slices.ContainsFunc(e.OtherRevisions(), func(old members.Standing) bool {
+	if slices.ContainsFunc(e.OtherRevisions(), func(old seats.Location) bool {
 		return slices.ContainsFunc(inTheWay, func(pod *v1.Pod) bool { return old.Pod() != nil && pod.UID == old.Pod().UID })
 	}) {
 		return deployment
@@ -156,14 +143,14 @@ func (e *exam) stillToPlace() int {
 	waiting, settled := 1, 0
 	for _, sibling := range e.Siblings() {
 		switch {
-		case sibling.Workload != e.Self.Workload || sibling.State == members.Dormant:
+		case sibling.Workload != e.Self.Workload || sibling.State == seats.Dormant || sibling.State == seats.Presumed:
 		case e.Home.Tied():
 			if sibling.Home == e.Home {
 				waiting++
 			}
-		case sibling.State != members.Unplaced:
+		case sibling.State != seats.Unplaced:
 			settled++
-		case sibling.Pod() != nil && sibling.Pod().DeletionTimestamp == nil:
+		case sibling.HasLivePod():
 			waiting++
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/volumebinding"
 	"k8s.io/utils/ptr"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
 
@@ -47,7 +47,9 @@ func (e *exam) unbound(claim reach.Claim) (Finding, bool) {
 	switch {
 	case claim.Tie == reach.Bound:
 		return finding, false
-	case claim.Tie == reach.Reserved:
+	case (claim.Tie == reach.Reserved || claim.Tie == reach.Mismatched) && differences(claim) != nil:
+		finding = mismatch(claim)
+	case claim.Tie == reach.Reserved || claim.Tie == reach.Mismatched:
 		finding = Finding{Cause: VolumeReserved, Remedy: "wait for kube-controller-manager to bind them; if it lasts, see the claim's Events",
 			Evidence: fmt.Sprintf("claim %s is not bound yet to volume %s, which is reserved for it", claim.Name, claim.Volume.Name)}
 	case claim.Spec.VolumeName != "":
@@ -73,7 +75,7 @@ func awaitsProvisioner(claim reach.Claim, class *storagev1.StorageClass) Finding
 }
 
 // Provisioning explains a pod that has been given a node, and is not bound until its volume is made.
-func (d *Doctor) Provisioning(view *members.View) *Finding {
+func (d *Diagnoser) Provisioning(view *podview.View) *Finding {
 	for _, claim := range view.Claims {
 		if class := d.classOf(claim); claim.Tie == reach.Chosen && class != nil {
 			return new(awaitsProvisioner(claim, class))
@@ -82,7 +84,7 @@ func (d *Doctor) Provisioning(view *members.View) *Finding {
 	return nil
 }
 
-func (d *Doctor) classOf(claim reach.Claim) *storagev1.StorageClass {
+func (d *Diagnoser) classOf(claim reach.Claim) *storagev1.StorageClass {
 	class, _ := d.classes.Get(storage.GetPersistentVolumeClaimClass(claim.PersistentVolumeClaim)) // nil if there is none
 	return class
 }
@@ -101,7 +103,7 @@ func (e *exam) noVolume(nodes []int) Finding {
 	for _, claim := range e.Claims {
 		class := e.classOf(claim)
 		switch {
-		case claim.Tie != reach.Free || class == nil:
+		case !claim.IsNew() || class == nil:
 		case static(class):
 			evidence = append(evidence, fmt.Sprintf("no free volume of StorageClass %s fits claim %s", class.Name, claim.Name))
 			remedies = append(remedies, fmt.Sprintf("create a PersistentVolume of class %s%s", class.Name, e.in(nodes)))

@@ -14,6 +14,7 @@ const (
 	ClaimMissing           Cause = "ClaimMissing"
 	ClaimUnbound           Cause = "ClaimUnbound"
 	VolumeReserved         Cause = "VolumeReserved"
+	ReservedVolumeMismatch Cause = "ReservedVolumeMismatch"
 	NoVolumeAvailable      Cause = "NoVolumeAvailable"
 	VolumeZoneHasNoNode    Cause = "VolumeZoneHasNoNode"
 	VolumeNodeGone         Cause = "VolumeNodeGone"
@@ -44,7 +45,7 @@ const (
 // Causes lists every Cause.
 func Causes() []Cause {
 	return []Cause{
-		ClaimMissing, ClaimUnbound, VolumeReserved, NoVolumeAvailable, VolumeZoneHasNoNode, VolumeNodeGone,
+		ClaimMissing, ClaimUnbound, VolumeReserved, ReservedVolumeMismatch, NoVolumeAvailable, VolumeZoneHasNoNode, VolumeNodeGone,
 		TopologyLabelMissing, VolumesShareNoZone, AffinityExcludesVolume, ImmediateBinding, SharedClaim, NoNodeSelected,
 		NodesCordoned, NodesTainted, NodesFull, PodLimitReached, AttachLimitReached, AntiAffinity, TopologySpread,
 		RolloutDeadlock, PodAffinityUnmatched, SeatKept, MaxPerNode, MaxPerZone, ZonePodCapacity, InvalidLimit, Undetermined,

@@ -47,13 +47,15 @@ func obstacles() []obstacle {
 			plugins: affinity, explain: (*exam).antiAffinity, aside: (*exam).antiAffinityAside,
 			reasons: []string{interpodaffinity.ErrReasonAntiAffinityRulesNotMatch, interpodaffinity.ErrReasonExistingAntiAffinityRulesNotMatch},
 		},
-		{plugins: slices.Concat(affinity, spread, caps), reasons: []string{names.ReasonSeatKept}, explain: (*exam).seatKept, aside: (*exam).seatAside, ours: true},
+		{plugins: slices.Concat(spread, caps, []string{names.VolumeZoneSpread}), reasons: []string{names.ReasonSeatKept}, explain: (*exam).seatKept, aside: (*exam).seatAside, ours: true},
 		{plugins: []string{stock.VolumeBinding}, reasons: []string{string(volumebinding.ErrReasonBindConflict), volumebinding.ErrReasonNotEnoughSpace}, explain: (*exam).noVolume, aside: ruledOutBy("a lack of volumes"), passing: true},
 		condition(stock.NodeUnschedulable, "", nil, (*exam).cordoned),
 		condition(stock.TaintToleration, "", (*exam).taintedBeyondCordon, (*exam).tainted),
 		condition(stock.NodeVolumeLimits, nodevolumelimits.ErrReasonMaxVolumeCountExceeded, nil, (*exam).attachLimit),
 		condition(stock.NodeResourcesFit, "Too many pods", nil, (*exam).podLimit),
 		condition(stock.NodeResourcesFit, "Insufficient ", nil, (*exam).full),
+		// Last, because a seat also seems to be in the way on a node that is too full for the pod anyway.
+		{plugins: []string{names.VolumeZoneSpread}, reasons: []string{names.ReasonRoomKept}, explain: (*exam).seatKept, aside: (*exam).seatAside, ours: true},
 	}
 }
 
@@ -131,7 +133,7 @@ func (e *exam) funnel(nodes []int) Finding {
 // withFurther adds what would still block all of the nodes once the remedy is applied.
 func (e *exam) withFurther(finding Finding, later []obstacle, nodes []int) Finding {
 	for _, o := range later {
-		if blocked, open := e.split(o, nodes); len(open) == 0 {
+		if blocked, open := e.split(o, nodes); len(open) == 0 && o.passing {
 			further := o.explain(e, blocked)
 			finding.Evidence += ", and " + further.Evidence
 			finding.Figures = join("; ", finding.Figures, further.Figures)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 func (e *exam) maxPerNode(nodes []int) Finding {
@@ -30,7 +30,7 @@ func (e *exam) capped(cause Cause, annotation string, limit int, domains *reach.
 	blocked := e.Topology.SetOf(nodes)
 	var present []string
 	for _, sibling := range e.Siblings() {
-		if sibling.State == members.Present && blocked.Touches(domains, sibling.Node) {
+		if sibling.State == seats.Present && blocked.Touches(domains, sibling.Node) {
 			present = append(present, sibling.Name)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // orAddANode completes a remedy. A new node is no help to a local volume.
@@ -42,7 +44,7 @@ func (e *exam) tainted(nodes []int) Finding {
 	remedy := "repair the node"
 	if slices.ContainsFunc(nodes, e.dedicated) {
 		remedy = "tolerate or remove the taint"
-		if len(e.Pod.Spec.TopologySpreadConstraints) > 0 && !e.Home.Tied() {
+		if len(e.SpreadConstraints) > 0 && !e.Home.Tied() {
 			remedy += ", set nodeTaintsPolicy: Honor on the spread constraints"
 		}
 	}
@@ -89,29 +91,14 @@ func (e *exam) closestMiss(name v1.ResourceName, nodes []int) string {
 		if !slices.Contains(e.verdicts.reasons(stock.NodeResourcesFit, position), "Insufficient "+string(name)) {
 			continue
 		}
-		if free := e.free(name, position); best < 0 || free > bestFree {
+		if free := snapshot.Free(e.Nodes[position], name); best < 0 || free > bestFree {
 			best, bestFree = position, free
 		}
 	}
-	for _, shortage := range e.Shortages(best) {
-		if shortage.ResourceName == name {
-			return fmt.Sprintf("%s: needs %s, %s has %s free", name, amount(name, shortage.Requested), e.Topology.Node(best).Name, amount(name, max(0, bestFree)))
-		}
+	if needs := snapshot.Amount(e.Info.CalculateResource().Resource, name); needs > bestFree {
+		return fmt.Sprintf("%s: needs %s, %s has %s free", name, amount(name, needs), e.Topology.Node(best).Name, amount(name, max(0, bestFree)))
 	}
 	return fmt.Sprintf("%s: what is free on %s is kept for a nominated pod", name, e.Topology.Node(best).Name)
-}
-
-func (e *exam) free(name v1.ResourceName, position int) int64 {
-	has, used := e.Nodes[position].GetAllocatable(), e.Nodes[position].GetRequested()
-	switch name {
-	case v1.ResourceCPU:
-		return has.GetMilliCPU() - used.GetMilliCPU()
-	case v1.ResourceMemory:
-		return has.GetMemory() - used.GetMemory()
-	case v1.ResourceEphemeralStorage:
-		return has.GetEphemeralStorage() - used.GetEphemeralStorage()
-	}
-	return has.GetScalarResources()[name] - used.GetScalarResources()[name]
 }
 
 func amount(name v1.ResourceName, value int64) string {

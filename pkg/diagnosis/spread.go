@@ -13,7 +13,7 @@ import (
 // violated returns the census of the hard constraint that rules out most of the nodes, and the pods that crowd them.
 func (e *exam) violated(nodes []int) (worst *skew.Census, crowd []*v1.Pod) {
 	most := 0
-	for _, constraint := range skew.Constraints(e.View, v1.DoNotSchedule) {
+	for _, constraint := range skew.Hard(e.View) {
 		census, err := constraint.Census(e.Home.HasChoice(constraint.Domains))
 		if err != nil || constraint.Returns() {
 			continue
@@ -51,7 +51,7 @@ func (e *exam) spreadAside(nodes []int) string {
 func (e *exam) topologySpread(nodes []int) Finding {
 	census, crowd := e.violated(nodes)
 	if census == nil {
-		for _, constraint := range skew.Constraints(e.View, v1.DoNotSchedule) {
+		for _, constraint := range skew.Hard(e.View) {
 			if constraint.Domains.Of[nodes[0]] == reach.None {
 				return labelMissing(constraint.TopologyKey, "spread constraint", e.nodes(nodes))
 			}
@@ -79,7 +79,7 @@ func (e *exam) topologySpread(nodes []int) Finding {
 
 // stockRefusesReturn reports whether only the rule on returns lets the pod go home.
 func (e *exam) stockRefusesReturn() bool {
-	return slices.ContainsFunc(skew.Constraints(e.View, v1.DoNotSchedule), func(c skew.Constraint) bool {
+	return slices.ContainsFunc(skew.Hard(e.View), func(c skew.Constraint) bool {
 		if !c.Returns() {
 			return false
 		}

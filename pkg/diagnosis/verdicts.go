@@ -9,7 +9,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 )
 
 // verdicts says what each filter thinks of each node. The scheduler stops at a node's first
@@ -20,12 +20,12 @@ type verdicts struct {
 	order []string
 	// first holds the refusals that have been looked up, by position.
 	first []*fwk.Status
-	view  *members.View
+	view  *podview.View
 	ask   func(plugin string, position int) *fwk.Status
 	all   sets.Set[string]
 }
 
-func newVerdicts(ctx context.Context, fw framework.Framework, view *members.View, state fwk.CycleState, statuses fwk.NodeToStatusReader) *verdicts {
+func newVerdicts(ctx context.Context, fw framework.Framework, view *podview.View, state fwk.CycleState, statuses fwk.NodeToStatusReader) *verdicts {
 	v := &verdicts{statuses: statuses, view: view, first: make([]*fwk.Status, len(view.Nodes)), all: sets.New[string]()}
 	for _, plugin := range fw.ListPlugins().Filter.Enabled {
 		if v.all.Insert(plugin.Name); !state.GetSkipFilterPlugins().Has(plugin.Name) {

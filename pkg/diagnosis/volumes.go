@@ -20,6 +20,9 @@ func (e *exam) ties() string {
 	byPlace := map[string][]string{}
 	for _, claim := range e.tying() {
 		place := Place(e.Topology, claim)
+		if claim.Tie == reach.Cloning {
+			place = "to be cloned from claim " + claim.CloneSource() + " " + place
+		}
 		byPlace[place] = append(byPlace[place], claim.Name)
 	}
 	var parts []string

@@ -14,8 +14,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/report"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/version"
 )
 
@@ -33,7 +33,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	klog.SetLogger(logr.Discard())
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &session{IOStreams: streams, kube: genericclioptions.NewConfigFlags(false), settings: plugins.DefaultSettings()}
+	s := &session{IOStreams: streams, kube: genericclioptions.NewConfigFlags(false), settings: config.DefaultSettings()}
 	root := newRoot(s)
 	// kubectl completes a plugin's arguments by running a program of this name, which can be a link to this one.
 	if strings.HasPrefix(filepath.Base(args[0]), "kubectl_complete-") {
@@ -72,6 +72,7 @@ func newRoot(s *session) *cobra.Command {
 	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "look at all namespaces; the default with -f")
 	flags.StringSliceVar(&s.settings.ZoneKeys, "zone-keys", s.settings.ZoneKeys, "the scheduler's zoneKeys argument")
 	flags.StringSliceVar(&s.settings.InstanceLabels, "instance-labels", s.settings.InstanceLabels, "the scheduler's instanceLabels argument")
+	flags.StringArrayVar(&s.groupLabels, "group-labels", nil, "one set of the scheduler's groupLabels argument, separated by commas; may be repeated")
 	flags.BoolVar(&s.settings.EnforceSpreadOnReturn, "enforce-spread-on-return", false, "the scheduler's enforceSpreadOnReturn argument")
 	s.kube.AddFlags(flags)
 	root.AddCommand(newExplain(s), newStatus(s), newSimulate(s))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,9 +18,9 @@ import (
 	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/yaml"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/report"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/source"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
@@ -30,7 +31,8 @@ type session struct {
 	files         []string
 	output        string
 	allNamespaces bool
-	settings      members.Settings
+	settings      *config.Settings
+	groupLabels   []string
 	lastShown     time.Time
 }
 
@@ -56,11 +58,11 @@ func (s *session) read(ctx context.Context, simulation bool, matters func(*v1.Po
 	}
 	s.show("Reading...")
 	if len(s.files) == 0 {
-		config, err := s.kube.ToRESTConfig()
+		rest, err := s.kube.ToRESTConfig()
 		if err != nil {
 			return nil, err
 		}
-		return source.Live(ctx, config, simulation)
+		return source.Live(ctx, rest, simulation)
 	}
 	objects, err := source.Files(s.files, s.In, cmp.Or(*s.kube.Namespace, metav1.NamespaceDefault))
 	if err != nil {
@@ -85,7 +87,13 @@ func (s *session) sandbox(ctx context.Context, objects []sandbox.Object) (*sandb
 			}
 		}
 	}
-	return sandbox.New(ctx, objects, sandbox.Options{Adjust: func(settings *members.Settings) { *settings = s.settings }})
+	if s.groupLabels != nil {
+		s.settings.GroupLabels = nil
+		for _, keys := range s.groupLabels {
+			s.settings.GroupLabels = append(s.settings.GroupLabels, strings.Split(keys, ","))
+		}
+	}
+	return sandbox.New(ctx, objects, sandbox.Options{Settings: s.settings})
 }
 
 // show replaces the line of progress, on a terminal only.
@@ -133,7 +141,7 @@ func (s *session) print(a answer) (err error) {
 // completeNames offers the names of a core resource from the live cluster. Only pods are namespaced.
 func (s *session) completeNames(resource, fieldSelector string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) (names []string, directive cobra.ShellCompDirective) {
-		config, err := s.kube.ToRESTConfig()
+		rest, err := s.kube.ToRESTConfig()
 		if err != nil || len(s.files) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
@@ -141,7 +149,7 @@ func (s *session) completeNames(resource, fieldSelector string) cobra.Completion
 		if resource == "pods" {
 			namespace, _ = s.namespace() // the configuration has just been read
 		}
-		client, err := metadata.NewForConfig(config)
+		client, err := metadata.NewForConfig(rest)
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}

@@ -1,7 +1,7 @@
 package limits
 
 import (
-	"slices"
+	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -10,35 +10,38 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // Tally counts, for one pod, what its limits cap. Once made, it may be read from any goroutine.
 type Tally struct {
 	// Caps are those that apply: a cap is lifted where the pod's own volume has fixed its place.
 	Caps
-	// Capacity and Addresses are by zone, for zones with a capacity that applies.
-	Capacity, Addresses map[int]int
+	// Capacity and PodIPs are by zone, for zones with a capacity that applies.
+	Capacity, PodIPs map[int]int
 
 	zones          *reach.Domains
 	onNode, inZone map[int]count
-	lastRoom       []*reach.Set
-	// movable are the siblings' pods whose eviction would free a place.
-	movable sets.Set[types.UID]
+	// seatsOnNode and seatsInZone are the absent members that count there, or would if they blocked the pod.
+	seatsOnNode, seatsInZone []seats.Seat
+	// siblings are the placed pods that count as members.
+	siblings sets.Set[types.UID]
 	// pledged are the terminating pods whose address is counted for a nominated pod.
 	pledged sets.Set[types.UID]
 	// evicting counts, by node, the nominated pods whose victims are not terminating yet.
 	evicting map[int]int
 }
 
-type count struct{ present, absent int }
+type count struct{ present, absent, yielding int }
 
 // Freed is what preemption would take off a node.
-type Freed struct{ Members, Addresses int }
+type Freed struct{ Members, PodIPs int }
 
 // Count returns nil if no limit applies to the pod.
-func Count(view *members.View, caps Caps) *Tally {
+func Count(view *podview.View, caps Caps) *Tally {
 	zones := view.Topology.Zones()
 	if view.OwnHome.Local() {
 		caps.PerNode = 0
@@ -58,60 +61,65 @@ func Count(view *members.View, caps Caps) *Tally {
 		t.countMembers(view)
 	}
 	if len(capacity) > 0 {
-		t.countAddresses(view)
+		t.countPodIPs(view)
 	}
 	return t
 }
 
-func (t *Tally) countMembers(view *members.View) {
-	t.onNode, t.inZone, t.movable = map[int]count{}, map[int]count{}, sets.New[types.UID]()
+// countMembers counts a seat only where its home is one node or zone. Package room plans for the others.
+func (t *Tally) countMembers(view *podview.View) {
+	t.onNode, t.inZone, t.siblings = map[int]count{}, map[int]count{}, sets.New[types.UID]()
 	hosts := view.Topology.Domains(v1.LabelHostname)
-	var unseated []members.Seat
 	for _, sibling := range view.Siblings() {
-		if sibling.State == members.Present {
+		if sibling.State == seats.Present {
 			add(t.onNode, sibling.Node, count{present: 1})
 			add(t.inZone, sibling.Zone, count{present: 1})
-			if !slices.ContainsFunc(sibling.Claims, reach.Claim.Restricted) {
-				t.movable.Insert(sibling.Pod().UID)
-			}
-		}
-		if sibling.State != members.Absent || len(sibling.Home.Nodes) == 0 {
+			t.siblings.Insert(sibling.Pod().UID)
 			continue
 		}
-		seat := members.Seat{Member: sibling.Member, Home: sibling.Home}
-		// A returning member is admitted over the cap, so giving its seat away would break the limit.
-		kept := func(d *reach.Domains) bool {
-			return view.Home.HasChoice(d) && view.Keep(members.Hold{Seat: seat, Domains: d, Firm: seat.Wanted()})
+		seat, ok := view.SeatOf(sibling.Member)
+		if !ok {
+			continue
 		}
-		if t.PerZone > 0 && sibling.Zone != reach.None && kept(t.zones) {
-			add(t.inZone, sibling.Zone, count{absent: 1})
+		counted := count{yielding: 1}
+		if seat.Blocks() {
+			counted = count{absent: 1}
 		}
-		node := sibling.Node
-		if node == reach.None {
-			node = view.NodeHeldBy(sibling.Member)
+		if seat.Domains = t.zones; t.PerZone > 0 && sibling.Zone != reach.None && view.Home.HasChoice(t.zones) {
+			add(t.inZone, sibling.Zone, counted)
+			t.seatsInZone = append(t.seatsInZone, seat)
 		}
-		if t.PerNode > 0 && node != reach.None && kept(hosts) {
-			add(t.onNode, node, count{absent: 1})
-		}
-		if t.PerNode > 0 && node == reach.None && view.Narrower(sibling.Home) {
-			unseated = append(unseated, seat)
+		if seat.Domains = hosts; t.PerNode > 0 && sibling.Node != reach.None && view.Home.HasChoice(hosts) {
+			add(t.onNode, sibling.Node, counted)
+			t.seatsOnNode = append(t.seatsOnNode, seat)
 		}
 	}
-	t.lastRoom = view.LastRoom(unseated, hosts, func(position int) int { return t.PerNode - t.onNode[position].total() })
+}
+
+// SeatRules returns the rules under which the caps keep seats.
+func (t *Tally) SeatRules() []seats.Rule {
+	rule := func(annotation string, limit int, kept []seats.Seat, at func(position int) count) seats.Rule {
+		return seats.DomainRule(fmt.Sprintf("%s: %d", annotation, limit), kept, func(position int) bool { return at(position).total()+at(position).yielding >= limit })
+	}
+	return []seats.Rule{
+		rule(names.MaxPerNodeAnnotation, t.PerNode, t.seatsOnNode, func(position int) count { return t.onNode[position] }),
+		rule(names.MaxPerZoneAnnotation, t.PerZone, t.seatsInZone, func(position int) count { return t.inZone[t.zones.Of[position]] }),
+	}
 }
 
 func add(counts map[int]count, domain int, more count) {
 	if domain != reach.None {
-		counts[domain] = count{counts[domain].present + more.present, counts[domain].absent + more.absent}
+		c := counts[domain]
+		counts[domain] = count{c.present + more.present, c.absent + more.absent, c.yielding + more.yielding}
 	}
 }
 
 func (c count) total() int { return c.present + c.absent }
 
-func (t *Tally) countAddresses(view *members.View) {
-	t.Addresses, t.evicting, t.pledged = map[int]int{}, map[int]int{}, sets.New[types.UID]()
+func (t *Tally) countPodIPs(view *podview.View) {
+	t.PodIPs, t.evicting, t.pledged = map[int]int{}, map[int]int{}, sets.New[types.UID]()
 	for zone := range t.Capacity {
-		t.Addresses[zone] = AddressesIn(view.Snapshot, zone)
+		t.PodIPs[zone] = PodIPsIn(view.Snapshot, zone)
 	}
 	// An address that preemption freed for one pod must not go to a lesser pod on the next node.
 	for _, pod := range view.Nominated() {
@@ -119,8 +127,8 @@ func (t *Tally) countAddresses(view *members.View) {
 		if !ok || pod.Spec.HostNetwork || corehelpers.PodPriority(pod) < corehelpers.PodPriority(view.Pod) || t.pledgeVictim(pod, view.Nodes[position]) {
 			continue
 		}
-		if zone := t.zones.Of[position]; t.Addresses[zone] < t.Capacity[zone] {
-			t.Addresses[zone]++
+		if zone := t.zones.Of[position]; t.PodIPs[zone] < t.Capacity[zone] {
+			t.PodIPs[zone]++
 		} else {
 			t.evicting[position]++
 		}
@@ -130,7 +138,7 @@ func (t *Tally) countAddresses(view *members.View) {
 // pledgeVictim lets a nominated pod and its victim count as one address, or each later preemptor would evict one more.
 func (t *Tally) pledgeVictim(preemptor *v1.Pod, node fwk.NodeInfo) bool {
 	for _, info := range node.GetPods() {
-		if pod := info.GetPod(); pod.DeletionTimestamp != nil && t.Frees(pod).Addresses > 0 && corehelpers.PodPriority(pod) < corehelpers.PodPriority(preemptor) {
+		if pod := info.GetPod(); pod.DeletionTimestamp != nil && t.Frees(pod).PodIPs > 0 && corehelpers.PodPriority(pod) < corehelpers.PodPriority(preemptor) {
 			t.pledged.Insert(pod.UID)
 			return true
 		}
@@ -138,21 +146,21 @@ func (t *Tally) pledgeVictim(preemptor *v1.Pod, node fwk.NodeInfo) bool {
 	return false
 }
 
-// AddressesIn counts the pods in a zone that have an address of their own.
-func AddressesIn(snapshot *members.Snapshot, zone int) (total int) {
-	for _, position := range snapshot.Topology.Zones().Nodes[zone] {
-		total += snapshot.Addresses(position)
+// PodIPsIn counts the pods in a zone that use a pod IP.
+func PodIPsIn(s *snapshot.Snapshot, zone int) (total int) {
+	for _, position := range s.Topology.Zones().Nodes[zone] {
+		total += s.PodIPs(position)
 	}
 	return total
 }
 
 // Frees returns what evicting a pod would free.
 func (t *Tally) Frees(pod *v1.Pod) (freed Freed) {
-	if t.movable.Has(pod.UID) {
+	if t.siblings.Has(pod.UID) {
 		freed.Members = 1
 	}
 	if !pod.Spec.HostNetwork && !t.pledged.Has(pod.UID) {
-		freed.Addresses = 1
+		freed.PodIPs = 1
 	}
 	return freed
 }
@@ -165,23 +173,22 @@ func (t *Tally) Refusal(position int, freed Freed) string {
 	switch {
 	case full(t.PerZone, inZone.present):
 		return names.ReasonMaxPerZone
-	case t.Capacity[zone] > 0 && t.Addresses[zone]+t.evicting[position]-freed.Addresses >= t.Capacity[zone]:
+	case t.Capacity[zone] > 0 && t.PodIPs[zone]+t.evicting[position]-freed.PodIPs >= t.Capacity[zone]:
 		return names.ReasonZoneFull
 	case full(t.PerNode, onNode.present):
 		return names.ReasonMaxPerNode
-	case full(t.PerZone, inZone.total()), full(t.PerNode, onNode.total()),
-		slices.ContainsFunc(t.lastRoom, func(home *reach.Set) bool { return home.Has(position) }):
+	case full(t.PerZone, inZone.total()), full(t.PerNode, onNode.total()):
 		return names.ReasonSeatKept
 	}
 	return ""
 }
 
 // FullWith returns the nodes and the zones that are at their cap once more members count too.
-func (t *Tally) FullWith(more []members.Standing) (nodes, zones sets.Set[int]) {
+func (t *Tally) FullWith(more []seats.Location) (nodes, zones sets.Set[int]) {
 	nodes, zones = sets.New[int](), sets.New[int]()
 	onNode, inZone := map[int]int{}, map[int]int{}
 	for _, other := range more {
-		if other.State != members.Present {
+		if other.State != seats.Present {
 			continue
 		}
 		if onNode[other.Node]++; t.PerNode > 0 && onNode[other.Node]+t.onNode[other.Node].total() >= t.PerNode {

@@ -23,6 +23,8 @@ type claimEntry struct {
 	choice choice
 	// refusedOn counts, by node, how often the provisioner has asked for another one.
 	refusedOn map[string]int
+	// lastNode is kept with the claim, because a Deployment's next pod is another member.
+	lastNode string
 }
 
 type choice struct {
@@ -80,7 +82,7 @@ func (x *Index) refreshClaim(name cache.ObjectName) {
 	x.assignClaim(entry, id)
 	if old.claim.PersistentVolumeClaim == nil || !entry.claim.SamePlace(old.claim) || shared != old.shared {
 		for pod := range x.mounters[name].All {
-			x.waiters.nudgePod(x.pods[pod].pod.UID)
+			x.listener.ClaimChanged(x.pods[pod].pod.UID)
 		}
 	}
 }

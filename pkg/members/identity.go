@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
 
@@ -68,7 +67,7 @@ func (x *Index) identifyByName(claim *v1.PersistentVolumeClaim) identity {
 	if owner.Kind == KindPod {
 		return identity{}
 	}
-	for _, label := range x.Settings.InstanceLabels {
+	for _, label := range x.settings.InstanceLabels {
 		if instance := claim.Labels[label]; instance != "" {
 			return identity{key: memberKey{claim.Namespace, label + " of " + owner.String(), instance}}
 		}
@@ -102,7 +101,7 @@ func (x *Index) identifyByUse(entry *claimEntry) (id identity, shared bool) {
 	var users [leavingTask + 1]memberKey
 	for name := range x.mounters[cache.MetaObjectToName(claim)].All {
 		user := x.pods[name]
-		rank := standing(user.pod)
+		rank := podRank(user.pod)
 		if rank <= task && users[rank].name != "" && users[rank] != user.record.key {
 			if rank == replica {
 				return identity{}, true
@@ -112,7 +111,7 @@ func (x *Index) identifyByUse(entry *claimEntry) (id identity, shared bool) {
 		users[rank] = user.record.key
 	}
 	var previous memberKey
-	if entry.record != nil && entry.record.used {
+	if entry.record != nil && entry.record.hadPod {
 		previous = entry.record.key
 	}
 	owner := ownerOf(claim)
@@ -127,7 +126,7 @@ func (x *Index) identifyByUse(entry *claimEntry) (id identity, shared bool) {
 			return identity{key: key}, false
 		}
 	}
-	if owner.Name != "" || claim.Labels[names.GroupLabel] != "" {
+	if owner.Name != "" || x.labelledGroup(claim.Namespace, claim.Labels).Name != "" {
 		return identity{key: memberKey{claim.Namespace, "claim", claim.Name}}, false
 	}
 	return identity{}, false
@@ -162,11 +161,12 @@ func controllerOf(object metav1.Object) Ref {
 }
 
 // ownerOf also accepts an owner that is not a controller, as Strimzi sets on claims.
-func ownerOf(claim *v1.PersistentVolumeClaim) Ref {
-	if controller := controllerOf(claim); controller.Name != "" || len(claim.OwnerReferences) == 0 {
+func ownerOf(object metav1.Object) Ref {
+	owners := object.GetOwnerReferences()
+	if controller := controllerOf(object); controller.Name != "" || len(owners) == 0 {
 		return controller
 	}
-	return refTo(claim.Namespace, &claim.OwnerReferences[0])
+	return refTo(object.GetNamespace(), &owners[0])
 }
 
 // refTo keeps another API group's StatefulSet, such as OpenKruise's, from being taken for the built-in one.

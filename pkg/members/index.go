@@ -1,10 +1,10 @@
 package members
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -17,39 +17,40 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 )
 
-// Settings are the plugin arguments that shape the index.
-type Settings struct {
-	ZoneKeys              []string
-	InstanceLabels        []string
-	DormantAfter          time.Duration
-	SeatTimeout           time.Duration
-	EnforceSpreadOnReturn bool
-	// IgnoreAbsent counts only pods, which is how kubectl zonal judges the stock scheduler's.
-	IgnoreAbsent bool
+// Listener hears of the changes that may let a waiting pod in. It must not call the index.
+type Listener interface {
+	// GroupChanged means that a member may have given up a place.
+	GroupChanged(group Ref)
+	// ClaimChanged means that one of the pod's claims is tied differently.
+	ClaimChanged(pod types.UID)
+	Nominated(pod types.UID)
+	// StoppedWaiting means that the pod is bound or gone.
+	StoppedWaiting(pod types.UID)
 }
 
 // Index keeps members up to date, one changed object at a time. An event only says what to read
 // again from the informers' stores, so the order and the repetition of events do not matter.
 type Index struct {
-	// Settings may be changed until the informers start.
-	Settings Settings
-	Volumes  reach.Volumes
+	Volumes reach.Volumes
 
-	clock       clock.WithDelayedExecution
+	settings    *config.Settings
+	clock       clock.PassiveClock
+	listener    Listener
 	podLister   corelisters.PodLister
 	claimLister corelisters.PersistentVolumeClaimLister
 	pvLister    corelisters.PersistentVolumeLister
 	setLister   appslisters.StatefulSetLister
+	deployments deployments
 	handlers    []cache.ResourceEventHandlerRegistration
 
-	// snapshot belongs to the scheduling goroutine, and mu guards the rest.
-	snapshot *Snapshot
-	mu       sync.Mutex
-	loaded   bool
+	mu     sync.Mutex
+	loaded bool
 
 	records map[memberKey]*record
 	pods    map[cache.ObjectName]podEntry
@@ -60,49 +61,63 @@ type Index struct {
 	claimsByStem   catalog.Multimap[cache.ObjectName, cache.ObjectName]
 	claimsByVolume catalog.Multimap[string, cache.ObjectName]
 	nominated      map[cache.ObjectName]*v1.Pod
-	// behind holds the stored pods that do not show their nomination yet.
-	behind map[cache.ObjectName]*v1.Pod
+	// pendingNominations holds the stored pods that do not show their nomination yet.
+	pendingNominations map[cache.ObjectName]*v1.Pod
 
 	// groups also holds all revisions of a Deployment under its Ref.
-	groups catalog.Multimap[Ref, *record]
-	// workloads holds only members with claims. One that we have not seen a pod of borrows its workload's sample.
-	workloads   catalog.Multimap[Ref, *record]
+	groups, families catalog.Multimap[Ref, *record]
+	// workloads holds only stateful members.
+	workloads catalog.Multimap[Ref, *record]
+	// samples holds a pod of each workload and labelled group, for the members whose own we have not seen.
 	samples     map[Ref]*v1.Pod
 	controllers catalog.Multimap[cache.ObjectName, *record]
-	seats       *catalog.Catalog[*record]
-	waiters     waiters
+	templates   *catalog.Catalog[*record]
+	cohorts     map[cohortKey]*cohort
 }
 
-// NewIndex follows the factory's informers. It calls wake for a waiting pod that may fit now.
-func NewIndex(factory informers.SharedInformerFactory, c clock.WithDelayedExecution, wake func(*v1.Pod)) (*Index, error) {
-	core, sets := factory.Core().V1(), factory.Apps().V1().StatefulSets()
-	volumes, err := reach.NewVolumes(core.PersistentVolumes())
+// NewIndex follows the factory's informers. The settings may change until those start.
+func NewIndex(ctx context.Context, factory informers.SharedInformerFactory, settings *config.Settings, c clock.PassiveClock, listener Listener) (*Index, error) {
+	core, apps := factory.Core().V1(), factory.Apps().V1()
+	volumes, volumesErr := reach.NewVolumes(core.PersistentVolumes())
+	deployments, deploymentsErr := newDeployments(apps.Deployments())
 	x := &Index{
-		Volumes:        volumes,
-		clock:          c,
-		podLister:      core.Pods().Lister(),
-		claimLister:    core.PersistentVolumeClaims().Lister(),
-		pvLister:       core.PersistentVolumes().Lister(),
-		setLister:      sets.Lister(),
-		snapshot:       newSnapshot(),
-		records:        map[memberKey]*record{},
-		pods:           map[cache.ObjectName]podEntry{},
-		claims:         map[cache.ObjectName]*claimEntry{},
-		mounters:       catalog.Multimap[cache.ObjectName, cache.ObjectName]{},
-		claimsByStem:   catalog.Multimap[cache.ObjectName, cache.ObjectName]{},
-		claimsByVolume: catalog.Multimap[string, cache.ObjectName]{},
-		nominated:      map[cache.ObjectName]*v1.Pod{},
-		behind:         map[cache.ObjectName]*v1.Pod{},
-		groups:         catalog.Multimap[Ref, *record]{},
-		workloads:      catalog.Multimap[Ref, *record]{},
-		samples:        map[Ref]*v1.Pod{},
-		controllers:    catalog.Multimap[cache.ObjectName, *record]{},
-		seats:          catalog.New[*record](),
-		waiters:        waiters{clock: c, wake: wake, byPod: map[types.UID]*waiter{}, byGroup: catalog.Multimap[Ref, *waiter]{}},
+		Volumes:            volumes,
+		settings:           settings,
+		clock:              c,
+		listener:           listener,
+		podLister:          core.Pods().Lister(),
+		claimLister:        core.PersistentVolumeClaims().Lister(),
+		pvLister:           core.PersistentVolumes().Lister(),
+		setLister:          apps.StatefulSets().Lister(),
+		deployments:        deployments,
+		records:            map[memberKey]*record{},
+		pods:               map[cache.ObjectName]podEntry{},
+		claims:             map[cache.ObjectName]*claimEntry{},
+		mounters:           catalog.Multimap[cache.ObjectName, cache.ObjectName]{},
+		claimsByStem:       catalog.Multimap[cache.ObjectName, cache.ObjectName]{},
+		claimsByVolume:     catalog.Multimap[string, cache.ObjectName]{},
+		nominated:          map[cache.ObjectName]*v1.Pod{},
+		pendingNominations: map[cache.ObjectName]*v1.Pod{},
+		groups:             catalog.Multimap[Ref, *record]{},
+		families:           catalog.Multimap[Ref, *record]{},
+		workloads:          catalog.Multimap[Ref, *record]{},
+		samples:            map[Ref]*v1.Pod{},
+		controllers:        catalog.Multimap[cache.ObjectName, *record]{},
+		templates:          catalog.New[*record](),
+		cohorts:            map[cohortKey]*cohort{},
 	}
-	handler := cache.ResourceEventHandlerFuncs{AddFunc: x.onChange, UpdateFunc: x.onUpdate, DeleteFunc: x.onChange}
+	onChange := func(obj any) {
+		defer recovery.Log(ctx)
+		x.onChange(obj)
+	}
+	handler := cache.ResourceEventHandlerFuncs{AddFunc: onChange, DeleteFunc: onChange, UpdateFunc: func(oldObj, newObj any) {
+		defer recovery.Log(ctx)
+		x.onUpdate(oldObj, newObj)
+	}}
+	err := errors.Join(volumesErr, deploymentsErr)
 	for _, informer := range []cache.SharedIndexInformer{
-		core.Pods().Informer(), core.PersistentVolumeClaims().Informer(), core.PersistentVolumes().Informer(), sets.Informer(),
+		core.Pods().Informer(), core.PersistentVolumeClaims().Informer(), core.PersistentVolumes().Informer(),
+		apps.StatefulSets().Informer(), apps.Deployments().Informer(),
 	} {
 		registration, addErr := informer.AddEventHandler(handler)
 		x.handlers, err = append(x.handlers, registration), errors.Join(err, addErr)
@@ -124,9 +139,15 @@ func (x *Index) onUpdate(oldObj, newObj any) {
 	case *appsv1.StatefulSet:
 		// Its status changes with each of its pods.
 		set := newObj.(*appsv1.StatefulSet)
-		if set.UID == old.UID && set.Generation == old.Generation && set.Status.UpdateRevision == old.Status.UpdateRevision {
+		if set.UID == old.UID && set.Generation == old.Generation && set.Status.UpdateRevision == old.Status.UpdateRevision && ownerOf(set) == ownerOf(old) {
 			return
 		}
+	case *appsv1.Deployment:
+		if deployment := newObj.(*appsv1.Deployment); deployment.UID == old.UID && deployment.Generation == old.Generation {
+			return
+		}
+		// The template may have mounted other claims.
+		x.Refresh(old)
 	case *v1.PersistentVolumeClaim:
 		x.noteRefusal(old, newObj.(*v1.PersistentVolumeClaim))
 	case *v1.PersistentVolume:
@@ -161,6 +182,10 @@ func (x *Index) refresh(object metav1.Object) {
 		x.refreshClaimsNamedAfter(name)
 		for _, r := range x.workloads[Ref{name.Namespace, KindStatefulSet, name.Name}].List() {
 			x.rebuild(r)
+		}
+	case *appsv1.Deployment:
+		for _, claim := range claimsOfDeployment(object) {
+			x.refreshClaim(claim)
 		}
 	}
 }

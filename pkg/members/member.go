@@ -9,7 +9,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
@@ -21,12 +20,13 @@ const (
 	KindStatefulSet = "StatefulSet"
 	KindReplicaSet  = "ReplicaSet"
 	KindDeployment  = "Deployment"
+	KindDaemonSet   = "DaemonSet"
 	KindJob         = "Job"
 	// KindPod is the kind of the group of a member that has no siblings.
 	KindPod = "Pod"
 )
 
-// Ref names a group, a workload or a controller.
+// Ref names a group, a family, a workload or a controller.
 type Ref struct{ Namespace, Kind, Name string }
 
 func (r Ref) String() string { return r.Kind + " " + r.Name }
@@ -36,7 +36,7 @@ func (r Ref) Solitary() bool { return r.Kind == KindPod }
 
 // Replicated reports whether the group's members are copies of one another, unlike a DaemonSet's or a Job's.
 func (r Ref) Replicated() bool {
-	return !r.Solitary() && r.Kind != KindJob && r.Kind != "DaemonSet" && r.Kind != "Node"
+	return !r.Solitary() && r.Kind != KindJob && r.Kind != KindDaemonSet && r.Kind != "Node"
 }
 
 // Compare orders Refs by namespace and name.
@@ -44,12 +44,27 @@ func (r Ref) Compare(other Ref) int {
 	return cmp.Or(cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name), cmp.Compare(r.Kind, other.Kind))
 }
 
+// Expectation is what a member's StatefulSet or Deployment says about it.
+type Expectation int
+
+const (
+	// Undeclared members have no such controller, or none that we can see.
+	Undeclared Expectation = iota
+	// Expected members will get a pod.
+	Expected
+	// Retired members will not.
+	Retired
+)
+
 // Member is one replica: its pods, its claims, or both. A Member never changes; the index replaces it.
+// It holds facts only; package seats decides what follows from them.
 type Member struct {
 	Name  string
 	Group Ref
-	// Workload is the group that the member would have without the group label.
+	// Workload is the group that the member would have without labels.
 	Workload Ref
+	// Family is zero if the member has none.
+	Family Ref
 	// Deployment is the name of the Deployment of which the member is one revision's replica.
 	Deployment string
 	// Scheduler is the schedulerName of the member's pod, present or expected, if that is known.
@@ -58,15 +73,38 @@ type Member struct {
 	Set *appsv1.StatefulSet
 	// Ordinal counts from the start of Set's range. It is negative below that, and without a Set.
 	Ordinal int
-	// Pods are usually one; a Job may work on the member's claims beside or before it. They are in order of standing.
+	// Pods are usually one; a Job may work on the member's claims beside or before it. They are in order of podRank.
 	Pods []*v1.Pod
 	// Claims are the member's own: those that it shares with other replicas are left out.
 	Claims []reach.Claim
-	// Seat stands in for the member's pod while that is away. It is nil if no volume holds the member.
-	Seat fwk.PodInfo
+	// Template is nil if no volume holds the member, or if nothing says what its pod is like.
+	Template    *Template
+	Expectation Expectation
+	// Transient is true if nothing is known to bring the member back: its pod has no controller, or runs to completion.
+	Transient bool
+	// HadPod is true once we have seen a pod of the member.
+	HadPod bool
+	// LastNode is where the member's volumes were last in use, if we saw that.
+	LastNode string
+	// LeftAt is when the member's pod left its node or is due to, else when the member began to wait for one.
+	LeftAt time.Time
+	// PodlessSince is when the member last had a pod, else when we first saw it.
+	PodlessSince time.Time
+}
 
-	// absentSince is when the member last ran, and podlessSince when it last had a pod.
-	absentSince, podlessSince time.Time
+// Is reports whether the two are versions of the same member.
+func (m *Member) Is(other *Member) bool { return m.Name == other.Name && m.Workload == other.Workload }
+
+// Stateful reports whether the member has a claim or a StatefulSet.
+func (m *Member) Stateful() bool { return len(m.Claims) > 0 || m.Set != nil }
+
+// HasLivePod reports whether the member has a pod that is not terminating.
+func (m *Member) HasLivePod() bool { return len(m.Pods) > 0 && m.Pods[0].DeletionTimestamp == nil }
+
+// IsOtherRevision reports whether a pod belongs to the member's Deployment, but to another ReplicaSet.
+func (m *Member) IsOtherRevision(pod *v1.Pod) bool {
+	own := m.Pod()
+	return m.Deployment != "" && own != nil && pod.Namespace == own.Namespace && controllerOf(pod) != controllerOf(own) && deploymentOf(pod) == m.Deployment
 }
 
 // Wanted reports whether the member's StatefulSet will make a pod for it.
@@ -82,33 +120,16 @@ func (m *Member) Pod() *v1.Pod {
 	return m.Pods[0]
 }
 
-// dormantFrom returns when the member is or was dormant, and false if nothing is leading there.
-func (m *Member) dormantFrom(after time.Duration) (time.Time, bool) {
-	if m.Workload.Kind == KindStatefulSet {
-		return time.Time{}, !m.Wanted()
-	}
-	return m.podlessSince.Add(after), len(m.Pods) == 0
-}
-
 // node returns the node on which the API shows the member's pod, bound or nominated.
 func (m *Member) node() string {
-	if pod := m.Pod(); pod != nil && pod.DeletionTimestamp == nil {
-		return nodeOf(pod)
+	if m.HasLivePod() {
+		return NodeOf(m.Pod())
 	}
 	return ""
 }
 
-func (m *Member) running() bool {
-	pod := m.Pod()
-	return pod != nil && standing(pod) == replica && pod.Spec.NodeName != ""
-}
-
-func nodeOf(pod *v1.Pod) string {
-	if pod.Spec.NodeName != "" {
-		return pod.Spec.NodeName
-	}
-	return pod.Status.NominatedNodeName
-}
+// NodeOf returns the node that a pod is bound to, else the one that it is nominated to.
+func NodeOf(pod *v1.Pod) string { return cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName) }
 
 // How well a pod speaks for a member, best first.
 const (
@@ -118,7 +139,7 @@ const (
 	leavingTask
 )
 
-func standing(pod *v1.Pod) int {
+func podRank(pod *v1.Pod) int {
 	rank := task
 	if LongRunning(pod) {
 		rank = replica
@@ -134,5 +155,9 @@ func LongRunning(pod *v1.Pod) bool {
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
 		return controller.Kind != KindJob
 	}
-	return pod.Spec.RestartPolicy != v1.RestartPolicyNever && pod.Spec.RestartPolicy != v1.RestartPolicyOnFailure
+	return !runsToCompletion(pod)
+}
+
+func runsToCompletion(pod *v1.Pod) bool {
+	return pod.Spec.RestartPolicy == v1.RestartPolicyNever || pod.Spec.RestartPolicy == v1.RestartPolicyOnFailure
 }

@@ -2,6 +2,7 @@ package members
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -22,8 +23,8 @@ func (x *Index) refreshPod(name cache.ObjectName) {
 		pod = nil
 	}
 	// A late event must not undo Nominate, which holds until the pod itself changes.
-	if pod == nil || pod != x.behind[name] {
-		delete(x.behind, name)
+	if pod == nil || pod != x.pendingNominations[name] {
+		delete(x.pendingNominations, name)
 		x.setPod(name, pod)
 	}
 }
@@ -34,11 +35,18 @@ func (x *Index) Nominate(pod *v1.Pod, node string) {
 	defer x.mu.Unlock()
 	name := cache.MetaObjectToName(pod)
 	if known := x.pods[name].pod; known != nil && known.UID == pod.UID && known.Spec.NodeName == "" && known.Status.NominatedNodeName != node {
-		x.behind[name] = cmp.Or(x.behind[name], known)
+		x.pendingNominations[name] = cmp.Or(x.pendingNominations[name], known)
 		nominated := *known
 		nominated.Status.NominatedNodeName = node
 		x.setPod(name, &nominated)
 	}
+}
+
+// Nominated returns the unbound pods for which a node is being kept.
+func (x *Index) Nominated() []*v1.Pod {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return slices.Collect(maps.Values(x.nominated))
 }
 
 // setPod also refreshes the claims that the pod mounts or mounted, whose member may depend on it.
@@ -48,12 +56,12 @@ func (x *Index) setPod(name cache.ObjectName, pod *v1.Pod) {
 		return
 	}
 	if old != nil && (pod == nil || pod.UID != old.UID || pod.Spec.NodeName != "") {
-		x.waiters.forget(old.UID)
+		x.listener.StoppedWaiting(old.UID)
 	}
 	delete(x.nominated, name)
 	if pod != nil && pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" {
 		x.nominated[name] = pod
-		x.waiters.recheckNominated(pod.UID)
+		x.listener.Nominated(pod.UID)
 	}
 
 	before, after := mountedBy(old), mountedBy(pod)
@@ -83,8 +91,8 @@ func (x *Index) assignPod(name cache.ObjectName, pod *v1.Pod) {
 		delete(x.pods, name)
 	} else {
 		r = x.record(x.identifyPod(pod))
-		r.pods, r.used = append(slices.Clip(r.pods), pod), true
-		slices.SortStableFunc(r.pods, func(a, b *v1.Pod) int { return standing(a) - standing(b) })
+		r.pods, r.hadPod = append(slices.Clip(r.pods), pod), true
+		slices.SortStableFunc(r.pods, func(a, b *v1.Pod) int { return podRank(a) - podRank(b) })
 		x.pods[name] = podEntry{pod, r}
 	}
 	x.rebuildBoth(old.record, r)

@@ -1,92 +1,163 @@
 package members
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
-	"strconv"
+	"unique"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	resourcehelper "k8s.io/component-helpers/resource"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
+	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/util"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 )
 
-// FirstOrdinal returns the start of a StatefulSet's range.
-func FirstOrdinal(set *appsv1.StatefulSet) int {
-	if set.Spec.Ordinals == nil {
-		return 0
-	}
-	return int(set.Spec.Ordinals.Start)
+// Template is the pod that a member will come back with, reduced to what decides where it can run.
+type Template struct {
+	fwk.PodInfo
+	// Needs is the same for templates that fit on the same nodes, other pods' labels aside.
+	Needs Needs
+
+	source templateSource
 }
 
-// PodOf returns the pod that a StatefulSet makes for an ordinal, but for its claims.
-// The result shares memory with the StatefulSet.
-func PodOf(set *appsv1.StatefulSet, ordinal int) *v1.Pod {
-	name := set.Name + "-" + strconv.Itoa(ordinal)
-	identity := labels.Set{appsv1.StatefulSetPodNameLabel: name, appsv1.PodIndexLabel: strconv.Itoa(ordinal)}
-	if set.Status.UpdateRevision != "" {
-		identity[appsv1.ControllerRevisionHashLabelKey] = set.Status.UpdateRevision
-	}
-	return FromTemplate(set.Namespace, name, &set.Spec.Template, identity)
+// Needs stands for a pod's requests, host ports, priority, node selection and tolerations.
+type Needs unique.Handle[string]
+
+// templateSource tells whether a Template is still right, without making it again at each change of a pod's status.
+type templateSource struct {
+	uid        types.UID
+	generation int64
+	revision   string
+	priority   int32
 }
 
-// FromTemplate returns a template's pod as the API server would admit it.
-func FromTemplate(namespace, name string, template *v1.PodTemplateSpec, moreLabels labels.Set) *v1.Pod {
-	pod := &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: labels.Merge(template.Labels, moreLabels), Annotations: template.Annotations},
-		Spec:       template.Spec,
+// templateFor takes the member's own pod while that is current, since admission adds sidecars and
+// defaults to it. Else it takes the StatefulSet's template, else the last pod or a sibling's.
+func (x *Index) templateFor(r *record, m *Member) *Template {
+	var old *Template
+	if r.member != nil {
+		old = r.member.Template
 	}
-	if pod.Spec.Affinity == nil {
-		return pod
+	if m.Set != nil {
+		return templateInSet(m, r.last, x.samples[m.Workload], old)
 	}
-	pod.Spec.Affinity = pod.Spec.Affinity.DeepCopy()
-	for _, terms := range [...][]v1.PodAffinityTerm{fwk.GetPodAffinityTerms(pod.Spec.Affinity), fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)} {
-		for i := range terms {
-			term := &terms[i]
-			term.LabelSelector = catalog.WithLabelKeys(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn, pod.Labels)
-			term.LabelSelector = catalog.WithLabelKeys(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, pod.Labels)
-		}
+	model := cmp.Or(r.last, x.samples[m.Workload], x.samples[m.Group])
+	if model == nil {
+		return nil
 	}
-	return pod
-}
-
-// seatFor makes a stand-in with the model's labels and required anti-affinity.
-// It returns the old member's seat if that is still right.
-func seatFor(m *Member, model *v1.Pod, old *Member) fwk.PodInfo {
-	seatLabels := model.Labels
+	source, podLabels := templateSource{uid: model.UID, generation: model.Generation}, model.Labels
 	if model.Name != m.Name {
-		seatLabels = maps.Clone(seatLabels)
-		for key, value := range seatLabels {
+		podLabels = maps.Clone(podLabels)
+		for key, value := range podLabels {
 			if value == model.Name {
-				seatLabels[key] = m.Name
+				podLabels[key] = m.Name
 			}
 		}
 	}
-	if old != nil && old.Seat != nil && maps.Equal(old.Seat.GetPod().Labels, seatLabels) && sameAntiAffinity(old.Seat.GetPod(), model) {
-		return old.Seat
+	if old != nil && old.source == source && maps.Equal(old.GetPod().Labels, podLabels) {
+		return old
 	}
-	pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{
-		Namespace: model.Namespace, Name: m.Name, UID: types.UID("seat/" + model.Namespace + "/" + m.Name), Labels: seatLabels,
-	}}
-	pod.Spec.Affinity = OnlyAntiAffinity(model)
-	seat, _ := framework.NewPodInfo(pod) // a term that cannot be parsed repels nobody, as in the scheduler's cache
-	return seat
+	return newTemplate(m.Name, podLabels, model, source)
 }
 
-// OnlyAntiAffinity returns the pod's required anti-affinity alone, or nil.
-func OnlyAntiAffinity(pod *v1.Pod) *v1.Affinity {
-	terms := fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)
-	if terms == nil {
-		return nil
+func templateInSet(m *Member, last, sample *v1.Pod, old *Template) *Template {
+	set, ordinal := m.Set, m.Ordinal+FirstOrdinal(m.Set)
+	source := templateSource{uid: set.UID, generation: set.Generation, revision: set.Status.UpdateRevision}
+	current := last != nil && last.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.UpdateRevision
+	// Admission resolves a priority class, and only in pods.
+	admitted := cmp.Or(last, sample)
+	if current {
+		source.uid, source.generation = last.UID, last.Generation
+	} else if admitted != nil {
+		source.priority = corehelpers.PodPriority(admitted)
 	}
-	return &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
+	if old != nil && old.source == source {
+		return old
+	}
+	model := last
+	if !current {
+		model = PodOf(set, ordinal).DeepCopy()
+		corev1.SetDefaults_Pod(model) // requests default to limits in a pod, and not in a template
+		if admitted != nil {
+			model.Spec.Priority, model.Spec.PreemptionPolicy = admitted.Spec.Priority, admitted.Spec.PreemptionPolicy
+		}
+	}
+	// Labels that an operator puts on a running pod, such as its role, do not come back with it.
+	return newTemplate(m.Name, labels.Merge(set.Spec.Template.Labels, identityLabels(set, ordinal)), model, source)
 }
 
-func sameAntiAffinity(a, b *v1.Pod) bool {
-	return reflect.DeepEqual(fwk.GetPodAntiAffinityTerms(a.Spec.Affinity), fwk.GetPodAntiAffinityTerms(b.Spec.Affinity))
+func newTemplate(name string, podLabels map[string]string, model *v1.Pod, source templateSource) *Template {
+	pod := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: model.Namespace, Name: name, UID: types.UID("seat/" + model.Namespace + "/" + name), Labels: podLabels},
+		Spec: v1.PodSpec{
+			Containers:   []v1.Container{{Ports: util.GetHostPorts(model), Resources: v1.ResourceRequirements{Requests: requestsOf(model)}}},
+			NodeSelector: model.Spec.NodeSelector, Tolerations: model.Spec.Tolerations,
+			Priority: model.Spec.Priority, PreemptionPolicy: model.Spec.PreemptionPolicy,
+			Affinity: &v1.Affinity{},
+		},
+	}
+	for _, key := range []string{names.MaxPerNodeAnnotation, names.MaxPerZoneAnnotation} {
+		if value, ok := model.Annotations[key]; ok {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
+		}
+	}
+	if model.Spec.Affinity != nil {
+		pod.Spec.Affinity.NodeAffinity = model.Spec.Affinity.NodeAffinity
+	}
+	needs, _ := pod.Spec.Marshal() // cannot fail: the message holds only strings and numbers
+	pod.Spec.Affinity.PodAffinity = &v1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: fwk.GetPodAffinityTerms(model.Spec.Affinity)}
+	pod.Spec.Affinity.PodAntiAffinity = &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: fwk.GetPodAntiAffinityTerms(model.Spec.Affinity)}
+	info, _ := framework.NewPodInfo(pod) // a term that cannot be parsed repels nobody, as in the scheduler's cache
+	return &Template{PodInfo: info, Needs: Needs(unique.Make(string(needs))), source: source}
+}
+
+func requestsOf(pod *v1.Pod) v1.ResourceList {
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+}
+
+// shareSample lends the member's pod to the siblings whose own we have not seen.
+func (x *Index) shareSample(r *record) {
+	if r.last == nil || len(r.pods) == 0 {
+		return
+	}
+	m := r.member
+	if workload := m.workload(); workload.Name != "" {
+		x.setSample(workload, r.last, x.workloads[workload].List)
+	}
+	if m.Group != m.Workload {
+		x.setSample(m.Group, r.last, x.groups[m.Group].List)
+	}
+}
+
+func (x *Index) setSample(of Ref, pod *v1.Pod, siblings func() []*record) {
+	old := x.samples[of]
+	if old != nil && pod.CreationTimestamp.Before(&old.CreationTimestamp) {
+		return
+	}
+	x.samples[of] = pod
+	if old != nil && alike(old, pod) {
+		return
+	}
+	for _, sibling := range siblings() {
+		if sibling.last == nil && len(sibling.claims) > 0 {
+			x.rebuild(sibling)
+		}
+	}
+}
+
+func alike(a, b *v1.Pod) bool {
+	return a.Labels[names.GroupLabel] == b.Labels[names.GroupLabel] && (a.UID == b.UID ||
+		(corehelpers.PodPriority(a) == corehelpers.PodPriority(b) && equality.Semantic.DeepEqual(requestsOf(a), requestsOf(b)) &&
+			reflect.DeepEqual(fwk.GetPodAntiAffinityTerms(a.Spec.Affinity), fwk.GetPodAntiAffinityTerms(b.Spec.Affinity))))
 }

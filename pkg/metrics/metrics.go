@@ -9,22 +9,28 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 )
 
-const namespace = "zonal_scheduler"
+// Namespace starts the name of each metric.
+const Namespace = "zonal_scheduler"
 
 // The metrics that the plugins record.
 var (
 	PendingPods = metrics.NewGaugeVec(&metrics.GaugeOpts{
-		Namespace: namespace, Name: "pending_pods", StabilityLevel: metrics.ALPHA,
+		Namespace: Namespace, Name: "pending_pods", StabilityLevel: metrics.ALPHA,
 		Help: "Pods that could not be placed, by cause.",
 	}, []string{"cause"})
 
 	ReturnsOverSkew = metrics.NewCounter(&metrics.CounterOpts{
-		Namespace: namespace, Name: "returns_over_skew_total", StabilityLevel: metrics.ALPHA,
+		Namespace: Namespace, Name: "returns_over_skew_total", StabilityLevel: metrics.ALPHA,
 		Help: "Members that were sent back to their volume although a spread constraint's maxSkew was exceeded.",
+	})
+
+	Panics = metrics.NewCounter(&metrics.CounterOpts{
+		Namespace: Namespace, Name: "panics_total", StabilityLevel: metrics.ALPHA,
+		Help: "Panics that were recovered. Each failed one pod's attempt or skipped one event.",
 	})
 )
 
 // Register adds the metrics to the scheduler's endpoint. Until then they record nothing.
 var Register = sync.OnceFunc(func() {
-	legacyregistry.MustRegister(PendingPods, ReturnsOverSkew)
+	legacyregistry.MustRegister(PendingPods, ReturnsOverSkew, Panics)
 })

@@ -19,7 +19,7 @@ func accepted(t *testing.T, box *sandboxtest.Box, pod *v1.Pod, profile string) (
 	nodes, err := box.Nodes()
 	require.NoError(t, err)
 	fw, state := box.Framework(profile), framework.NewCycleState()
-	result, status, _ := fw.RunPreFilterPlugins(box.Ctx, state, pod)
+	result, status := box.PreFilter(box.Ctx, state, pod, profile)
 	require.False(t, status.IsError(), status.Message())
 	for _, node := range nodes {
 		name := node.Node().Name

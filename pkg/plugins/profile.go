@@ -1,108 +1,87 @@
 package plugins
 
 import (
-	"fmt"
+	"context"
 	"slices"
+	"sync/atomic"
 
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/search"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/requeue"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
-// checkProfile refuses the ways of enabling our plugins that would start and then break the rules.
-func checkProfile(fw framework.Framework) error {
+// Profile is what our plugins share in one of the scheduler's profiles.
+type Profile struct {
+	podview.Source
+
+	config   *schedulerconfig.KubeSchedulerProfile
+	waker    *requeue.Waker
+	searcher search.Searcher
+	// weights is by score plugin.
+	weights map[string]int64
+	// addedPreferences is the preferred node affinity that NodeAffinity's arguments add to every pod.
+	addedPreferences []v1.PreferredSchedulingTerm
+	// refused is the last cycle, if it found no node and its failure has yet to be handled.
+	refused atomic.Pointer[cycle.Cycle]
+}
+
+func newProfile(ctx context.Context, handle fwk.Handle, profile *schedulerconfig.KubeSchedulerProfile, c clock.WithDelayedExecution) (*Profile, error) {
+	settings, err := config.SettingsOf(profile)
+	if err != nil {
+		return nil, err
+	}
+	logger, informers := klog.FromContext(ctx), handle.SharedInformerFactory()
+	waker := requeue.New(c, func(pod *v1.Pod) { handle.Activate(logger, map[string]*v1.Pod{string(pod.UID): pod}) })
+	index, err := members.NewIndex(ctx, informers, settings, c, waker)
+	spreadArgs := config.ArgsOf(profile, stock.PodTopologySpread, &schedulerconfig.PodTopologySpreadArgs{DefaultingType: schedulerconfig.SystemDefaulting})
+	p := &Profile{config: profile, waker: waker, Source: podview.Source{
+		Settings: settings, Index: index, Snapshot: snapshot.New(), Clock: c,
+		Defaults: podview.NewDefaultSpread(spreadArgs, informers), Namespaces: informers.Core().V1().Namespaces().Lister(),
+	}}
+	if added := config.ArgsOf(profile, stock.NodeAffinity, &schedulerconfig.NodeAffinityArgs{}).AddedAffinity; added != nil {
+		p.addedPreferences = added.PreferredDuringSchedulingIgnoredDuringExecution
+	}
+	return p, err
+}
+
+func (p *Profile) affinityArgs() *schedulerconfig.InterPodAffinityArgs {
+	return config.ArgsOf(p.config, stock.InterPodAffinity, &schedulerconfig.InterPodAffinityArgs{HardPodAffinityWeight: 1})
+}
+
+// complete reads and checks what is known only once the framework is built.
+func (p *Profile) complete(fw framework.Framework, whole *schedulerconfig.KubeSchedulerConfiguration) error {
 	enabled := fw.ListPlugins()
-	for _, check := range []func(*config.Plugins) error{checkWhole, checkCompany, checkOrder, checkWeights} {
-		if err := check(enabled); err != nil {
-			return fmt.Errorf("profile %s: %w", fw.ProfileName(), err)
-		}
+	p.weights = map[string]int64{}
+	for _, plugin := range enabled.Score.Enabled {
+		p.weights[plugin.Name] = int64(plugin.Weight)
 	}
-	return nil
+	p.searcher.Percentage = int(ptr.Deref(fw.PercentageOfNodesToScore(), ptr.Deref(whole.PercentageOfNodesToScore, 0)))
+	p.searcher.CustomScores = p.hasCustomScores()
+	return check(p.config, enabled, p.weights, whole.Extenders)
 }
 
-type point struct {
-	name    string
-	plugins config.PluginSet
-}
-
-func indexOf(set config.PluginSet, name string) int {
-	return slices.IndexFunc(set.Enabled, func(p config.Plugin) bool { return p.Name == name })
-}
-
-func has(set config.PluginSet, name string) bool { return indexOf(set, name) >= 0 }
-
-// checkWhole wants each plugin at all of its extension points or at none.
-func checkWhole(p *config.Plugins) error {
-	preFilter, filter, reserve := point{"preFilter", p.PreFilter}, point{"filter", p.Filter}, point{"reserve", p.Reserve}
-	preScore, score := point{"preScore", p.PreScore}, point{"score", p.Score}
-	for _, plugin := range []struct {
-		name   string
-		points []point
-	}{
-		{names.VolumeZonePin, []point{preFilter, filter, reserve}},
-		{names.VolumeZoneSpread, []point{preFilter, preScore, score, reserve}},
-		{names.ZonalTopologySpread, []point{preFilter, filter, preScore, score, reserve}},
-		{names.ZonalPodAffinity, []point{preFilter, filter, preScore, score}},
-		{names.NeighbourPreferences, []point{preScore, score}},
-		{names.PlacementLimits, []point{preFilter, filter, preScore, score}},
-	} {
-		on := slices.IndexFunc(plugin.points, func(at point) bool { return has(at.plugins, plugin.name) })
-		off := slices.IndexFunc(plugin.points, func(at point) bool { return !has(at.plugins, plugin.name) })
-		if on >= 0 && off >= 0 {
-			return fmt.Errorf("%s is enabled at %s but not at %s; enable it under multiPoint", plugin.name, plugin.points[on].name, plugin.points[off].name)
+func (p *Profile) hasCustomScores() bool {
+	usual := append(cycle.PreferencePlugins(), names.VolumeZoneSpread, names.NeighbourPreferences, stock.TaintToleration, stock.NodeResourcesFit,
+		stock.NodeResourcesBalancedAllocation, stock.ImageLocality, stock.VolumeBinding, stock.DynamicResources)
+	for plugin := range p.weights {
+		if !slices.Contains(usual, plugin) {
+			return true
 		}
 	}
-	return nil
-}
-
-func checkCompany(p *config.Plugins) error {
-	for _, pair := range [][2]string{{stock.PodTopologySpread, names.ZonalTopologySpread}, {stock.InterPodAffinity, names.ZonalPodAffinity}} {
-		theirs, ours := pair[0], pair[1]
-		if has(p.Filter, theirs) || has(p.Score, theirs) {
-			return fmt.Errorf("%s does not count absent members and would overrule our plugins; disable it and enable %s", theirs, ours)
-		}
-		if !has(p.Filter, ours) {
-			return fmt.Errorf("%s is not enabled, so the rules that %s enforces would be ignored; enable it", ours, theirs)
-		}
-	}
-	for _, needed := range []string{names.VolumeZonePin, stock.VolumeBinding} {
-		if !has(p.Filter, needed) {
-			return fmt.Errorf("%s is not enabled, so pods could be kept from their volumes; enable it", needed)
-		}
-	}
-	return nil
-}
-
-func checkOrder(p *config.Plugins) error {
-	if i := indexOf(p.PostFilter, names.PendingReason); i >= 0 && i < indexOf(p.PostFilter, stock.DefaultPreemption) {
-		return fmt.Errorf("%s comes before %s, so it would report pods that preemption is about to place; list it last", names.PendingReason, stock.DefaultPreemption)
-	}
-	if has(p.PostFilter, names.PendingReason) && indexOf(p.PreFilter, stock.DynamicResources) > 0 {
-		return fmt.Errorf("%s is not the first preFilter, so its postFilter would fail and keep %s from running; list it first", stock.DynamicResources, names.PendingReason)
-	}
-	return nil
-}
-
-// checkWeights wants one point of each tier to outweigh full marks in the next.
-func checkWeights(p *config.Plugins) error {
-	weight := func(name string) int64 {
-		if i := indexOf(p.Score, name); i >= 0 {
-			return int64(p.Score.Enabled[i].Weight)
-		}
-		return 0
-	}
-	for _, pair := range [][2]string{
-		{stock.NodeAffinity, names.VolumeZoneSpread},
-		{names.ZonalTopologySpread, names.VolumeZoneSpread},
-		{names.ZonalPodAffinity, names.VolumeZoneSpread},
-		{names.VolumeZoneSpread, stock.NodeResourcesFit},
-	} {
-		if above, below := weight(pair[0]), weight(pair[1]); above > 0 && above < below*fwk.MaxScore {
-			return fmt.Errorf("%s has weight %d and must outrank %s; give it at least %d", pair[0], above, pair[1], below*fwk.MaxScore)
-		}
-	}
-	return nil
+	strategy := config.ArgsOf(p.config, stock.NodeResourcesFit, &schedulerconfig.NodeResourcesFitArgs{}).ScoringStrategy
+	return strategy != nil && strategy.Type != schedulerconfig.LeastAllocated
 }

@@ -1,164 +1,141 @@
 // Package plugins makes our plugins available to a scheduler, ours or another build.
 //
 // Pass Suite.Registry to the scheduler, and call Suite.Install on it before it runs.
-// Without Install the rules hold, but spreading sees only upstream's sample of the nodes.
+// Without Install, every pod of a profile that uses them fails with cycle.ErrNotInstalled.
 package plugins
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
+	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/utils/clock"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/metrics"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/pendingreason"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/pin"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/placementlimits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/podaffinity"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/search"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/spread"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/topologyspread"
 )
 
-// Suite is our plugins for one scheduler. The plugins of a profile share one index.
+// Suite is our plugins for one scheduler.
 type Suite struct {
-	// Indexes is by profile name, and is filled while the scheduler is built.
-	Indexes map[string]*members.Index
+	// Profiles holds those that use our plugins, by name. It is filled while the scheduler is built.
+	Profiles map[string]*Profile
 	// Clock may be replaced before the scheduler is built.
 	Clock clock.WithDelayedExecution
+
+	config *schedulerconfig.KubeSchedulerConfiguration
 }
 
-// NewSuite returns a Suite for one scheduler.
-func NewSuite() *Suite { return &Suite{Indexes: map[string]*members.Index{}, Clock: clock.RealClock{}} }
-
-// parts is what a plugin is made from.
-type parts struct {
-	args     runtime.Object
-	handle   fwk.Handle
-	index    *members.Index
-	features feature.Features
+// NewSuite takes the scheduler's configuration, because the plugins that we wrap are disabled and so get no arguments from it.
+func NewSuite(config *schedulerconfig.KubeSchedulerConfiguration) *Suite {
+	return &Suite{Profiles: map[string]*Profile{}, Clock: clock.RealClock{}, config: config}
 }
 
 // Registry returns the plugins' factories.
 func (s *Suite) Registry() frameworkruntime.Registry {
+	features := func() feature.Features { return feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate) }
 	return frameworkruntime.Registry{
-		names.VolumeZonePin: s.factory(func(_ context.Context, p parts) (fwk.Plugin, error) {
-			args, err := config.Complete[*config.VolumeZonePinArgs](p.args)
-			if err != nil {
-				return nil, err
-			}
-			p.index.Settings.ZoneKeys = args.ZoneKeys
-			return pin.New(p.handle, p.index), nil
+		names.VolumeZonePin: s.factory(func(_ context.Context, handle fwk.Handle, p *Profile) (fwk.Plugin, error) {
+			return pin.New(handle, p.Index), nil
 		}),
-		names.VolumeZoneSpread: s.factory(func(_ context.Context, p parts) (fwk.Plugin, error) {
-			args, err := config.Complete[*config.VolumeZoneSpreadArgs](p.args)
-			if err != nil {
-				return nil, err
-			}
-			applySpreadArgs(&p.index.Settings, args)
-			return spread.New(p.handle, p.index), nil
+		names.VolumeZoneSpread: s.factory(func(_ context.Context, handle fwk.Handle, p *Profile) (fwk.Plugin, error) {
+			return spread.New(handle, func() map[string]int64 { return p.weights }), nil
 		}),
-		names.ZonalTopologySpread: s.withoutArgs(func(ctx context.Context, p parts) (fwk.Plugin, error) {
-			return topologyspread.New(ctx, p.handle, p.index, p.features)
+		names.ZonalTopologySpread: s.withoutArgs(stock.PodTopologySpread, func(ctx context.Context, handle fwk.Handle, p *Profile) (fwk.Plugin, error) {
+			return topologyspread.New(ctx, handle, p.Defaults, features())
 		}),
-		names.ZonalPodAffinity: s.withoutArgs(func(ctx context.Context, p parts) (fwk.Plugin, error) {
-			return podaffinity.New(ctx, p.handle, p.index, p.features)
+		names.ZonalPodAffinity: s.withoutArgs(stock.InterPodAffinity, func(ctx context.Context, handle fwk.Handle, p *Profile) (fwk.Plugin, error) {
+			return podaffinity.New(ctx, handle, p.affinityArgs(), features())
 		}),
-		names.NeighbourPreferences: s.withoutArgs(func(ctx context.Context, p parts) (fwk.Plugin, error) {
-			return podaffinity.NewNeighbours(ctx, p.handle, p.index, p.features)
+		names.NeighbourPreferences: s.withoutArgs(stock.InterPodAffinity, func(ctx context.Context, handle fwk.Handle, p *Profile) (fwk.Plugin, error) {
+			return podaffinity.NewNeighbours(ctx, handle, p.affinityArgs(), features())
 		}),
-		names.PlacementLimits: s.withoutArgs(func(_ context.Context, p parts) (fwk.Plugin, error) {
-			return placementlimits.New(p.handle, p.index), nil
+		names.PlacementLimits: s.withoutArgs("", func(_ context.Context, handle fwk.Handle, _ *Profile) (fwk.Plugin, error) {
+			return placementlimits.New(handle), nil
 		}),
-		names.PendingReason: s.withoutArgs(func(_ context.Context, p parts) (fwk.Plugin, error) {
-			return pendingreason.New(p.handle, p.index)
+		names.PendingReason: s.withoutArgs("", func(_ context.Context, handle fwk.Handle, _ *Profile) (fwk.Plugin, error) {
+			return pendingreason.New(handle)
 		}),
 	}
 }
 
-// Install checks the profiles that use our plugins, and has the scheduler search for their pods' best nodes.
-// percentage is the configuration's percentageOfNodesToScore.
-func (s *Suite) Install(sched *scheduler.Scheduler, percentage int32) error {
-	for name := range s.Indexes {
-		if err := checkProfile(sched.Profiles[name]); err != nil {
-			return err
+// Install checks the profiles that use our plugins, and has the scheduler run our cycle for their pods.
+func (s *Suite) Install(sched *scheduler.Scheduler) error {
+	for name, p := range s.Profiles {
+		if err := p.complete(sched.Profiles[name], s.config); err != nil {
+			return fmt.Errorf("profile %s: %w", name, err)
 		}
 	}
-	search.Install(sched, sets.KeySet(s.Indexes), percentage)
-	upstream := sched.FailureHandler
-	sched.FailureHandler = func(ctx context.Context, fw framework.Framework, pod *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
-		if index := s.Indexes[fw.ProfileName()]; index != nil && nomination.Mode() == fwk.ModeOverride {
-			index.Nominate(pod.Pod, nomination.NominatedNodeName)
+	schedulePod, handleFailure := sched.SchedulePod, sched.FailureHandler
+	sched.SchedulePod = func(ctx context.Context, fw framework.Framework, state fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
+		if p := s.Profiles[fw.ProfileName()]; p != nil {
+			return p.schedule(ctx, fw, state, pod, schedulePod)
 		}
-		upstream(ctx, fw, pod, status, nomination, start)
+		return schedulePod(ctx, fw, state, pod)
+	}
+	sched.FailureHandler = func(ctx context.Context, fw framework.Framework, pod *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
+		if p := s.Profiles[fw.ProfileName()]; p != nil {
+			p.failed(ctx, pod.Pod, nomination)
+		}
+		handleFailure(ctx, fw, pod, status, nomination, start)
 	}
 	return nil
 }
 
-type constructor func(context.Context, parts) (fwk.Plugin, error)
+type constructor func(context.Context, fwk.Handle, *Profile) (fwk.Plugin, error)
 
 func (s *Suite) factory(construct constructor) frameworkruntime.PluginFactory {
-	return func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	return func(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 		metrics.Register()
-		index, err := s.indexFor(ctx, handle)
+		p, err := s.profileOf(ctx, handle)
 		if err != nil {
 			return nil, err
 		}
-		return construct(ctx, parts{args, handle, index, feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)})
+		return construct(ctx, handle, p)
 	}
 }
 
-func (s *Suite) withoutArgs(construct constructor) frameworkruntime.PluginFactory {
-	return s.factory(func(ctx context.Context, p parts) (fwk.Plugin, error) {
-		if p.args != nil {
-			return nil, errors.New("args: this plugin takes none")
+// withoutArgs is for a plugin that takes none of its own. wraps names the upstream plugin whose arguments it reads, if any.
+func (s *Suite) withoutArgs(wraps string, construct constructor) frameworkruntime.PluginFactory {
+	return func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+		switch {
+		case args == nil:
+			return s.factory(construct)(ctx, nil, handle)
+		case wraps != "":
+			return nil, fmt.Errorf("args: this plugin takes none; give them under the name %s", wraps)
 		}
-		return construct(ctx, p)
-	})
-}
-
-func (s *Suite) indexFor(ctx context.Context, handle fwk.Handle) (*members.Index, error) {
-	if index := s.Indexes[handle.ProfileName()]; index != nil {
-		return index, nil
+		return nil, errors.New("args: this plugin takes none")
 	}
-	logger := klog.FromContext(ctx)
-	index, err := members.NewIndex(handle.SharedInformerFactory(), s.Clock, func(pod *v1.Pod) {
-		handle.Activate(logger, map[string]*v1.Pod{string(pod.UID): pod})
-	})
-	if err != nil {
-		return nil, err
+}
+
+func (s *Suite) profileOf(ctx context.Context, handle fwk.Handle) (*Profile, error) {
+	name := handle.ProfileName()
+	if s.Profiles[name] != nil {
+		return s.Profiles[name], nil
 	}
-	index.Settings = DefaultSettings()
-	s.Indexes[handle.ProfileName()] = index
-	return index, nil
-}
-
-// DefaultSettings returns the settings that apply without plugin arguments.
-func DefaultSettings() members.Settings {
-	pinArgs, spreadArgs := &config.VolumeZonePinArgs{}, &config.VolumeZoneSpreadArgs{}
-	pinArgs.Default()
-	spreadArgs.Default()
-	settings := members.Settings{ZoneKeys: pinArgs.ZoneKeys}
-	applySpreadArgs(&settings, spreadArgs)
-	return settings
-}
-
-func applySpreadArgs(settings *members.Settings, args *config.VolumeZoneSpreadArgs) {
-	settings.InstanceLabels = args.InstanceLabels
-	settings.DormantAfter, settings.SeatTimeout = args.DormantAfter.Value(), args.SeatTimeout.Value()
-	settings.EnforceSpreadOnReturn = args.EnforceSpreadOnReturn
+	i := slices.IndexFunc(s.config.Profiles, func(p schedulerconfig.KubeSchedulerProfile) bool { return p.SchedulerName == name })
+	if i < 0 {
+		return nil, fmt.Errorf("the configuration that NewSuite was given has no profile %s", name)
+	}
+	p, err := newProfile(ctx, handle, &s.config.Profiles[i], s.Clock)
+	if err == nil {
+		s.Profiles[name] = p
+	}
+	return p, err
 }

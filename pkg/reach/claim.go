@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
+	"k8s.io/utils/ptr"
 )
 
 // Tie is the way in which a claim's place is known.
@@ -15,6 +16,10 @@ type Tie int
 const (
 	// Free means that the volume can still be made or found anywhere.
 	Free Tie = iota
+	// Mismatched means that a volume names the claim, but the binder will not pair them.
+	Mismatched
+	// Cloning means that the volume will be made beside the one that it is a clone of.
+	Cloning
 	// Chosen means that a node was picked and the volume is on its way.
 	Chosen
 	// Reserved means that the binder will give the claim an existing volume.
@@ -26,11 +31,29 @@ const (
 // place is interned, because a cycle may look up the place of every member of a group.
 type place = unique.Handle[string]
 
+// HomeKey is the same for members whose claims reach the same nodes, whatever the nodes are.
+type HomeKey place
+
+// HomeKeyOf returns the key of a member's claims.
+func HomeKeyOf(claims []Claim) HomeKey {
+	var key place
+	for _, claim := range claims {
+		switch {
+		case !claim.Restricted() || claim.place == key:
+		case key == place{}:
+			key = claim.place
+		default:
+			key = unique.Make(key.Value() + "\x00and\x00" + claim.place.Value())
+		}
+	}
+	return HomeKey(key)
+}
+
 // Claim is a PersistentVolumeClaim and what is known of its place.
 type Claim struct {
 	*v1.PersistentVolumeClaim
 	Tie Tie
-	// Volume is set when the tie is Reserved or Bound.
+	// Volume is set when the tie is Mismatched, Reserved or Bound. When it is Cloning, this is the source.
 	Volume *v1.PersistentVolume
 	// Node is set when the tie is Chosen.
 	Node string
@@ -45,6 +68,24 @@ type Claim struct {
 func (c Claim) ChosenOn(node string) Claim {
 	return Claim{PersistentVolumeClaim: c.PersistentVolumeClaim, Tie: Chosen, Node: node, place: unique.Make("node:" + node)}
 }
+
+// CloneSource returns the name of the claim, in the same namespace, that this one is a clone of, or "".
+func (c Claim) CloneSource() string {
+	// The API server mirrors a dataSourceRef without a namespace into dataSource.
+	if source := c.Spec.DataSource; source != nil && source.Kind == "PersistentVolumeClaim" && ptr.Deref(source.APIGroup, "") == "" {
+		return source.Name
+	}
+	return ""
+}
+
+// Beside returns the claim as a clone that will be made where its bound source is.
+func (c Claim) Beside(source Claim) Claim {
+	source.PersistentVolumeClaim, source.Tie = c.PersistentVolumeClaim, Cloning
+	return source
+}
+
+// IsNew reports whether the claim's volume has yet to be ordered or picked.
+func (c Claim) IsNew() bool { return c.Tie == Free || c.Tie == Cloning }
 
 // AsEphemeral returns the claim as the stock scheduler sees a generic ephemeral volume,
 // whose zone labels it ignores.

@@ -48,15 +48,9 @@ func (t *Topology) awaitingLabel(claim Claim) *Set {
 func (t *Topology) common(claims []Claim, reachOf func(Claim) *Set) *Set {
 	home := t.anywhere
 	for _, claim := range claims {
-		if !claim.Restricted() {
-			continue
+		if claim.Restricted() {
+			home = t.overlap(home, reachOf(claim))
 		}
-		reach := reachOf(claim)
-		if !home.tied || home == reach {
-			home = reach
-			continue
-		}
-		home = remember(t, t.overlaps, [2]*Set{home, reach}, func() *Set { return home.intersect(reach) })
 	}
 	return home
 }

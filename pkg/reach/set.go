@@ -137,6 +137,26 @@ func (s *Set) Touches(d *Domains, position int) bool {
 	return s.Span(d).Nodes[d.Of[position]] != nil
 }
 
+// Overlaps reports whether the sets have a node in common.
+func (s *Set) Overlaps(other *Set) bool { return len(s.topology.overlap(s, other).Nodes) > 0 }
+
+// Narrower reports whether a pod with the other home could go wherever this one can, and elsewhere too.
+// A zone of one node can get a second one, so a local volume is narrower than that.
+func (s *Set) Narrower(other *Set) bool {
+	inside := len(s.topology.overlap(s, other).Nodes) == len(s.Nodes)
+	return s.tied && inside && (!other.tied || len(s.Nodes) < len(other.Nodes) || (s.Local() && !other.Local()))
+}
+
+func (t *Topology) overlap(a, b *Set) *Set {
+	switch {
+	case !a.tied || a == b:
+		return b
+	case !b.tied:
+		return a
+	}
+	return remember(t, t.overlaps, [2]*Set{a, b}, func() *Set { return a.intersect(b) })
+}
+
 func (s *Set) intersect(other *Set) *Set {
 	if len(other.Nodes) < len(s.Nodes) {
 		s, other = other, s

@@ -50,11 +50,16 @@ func (v Volumes) Locate(claim *v1.PersistentVolumeClaim) Claim {
 		return free
 	}
 	naming := slices.DeleteFunc(v.naming(claim.Namespace, claim.Name), func(volume *v1.PersistentVolume) bool {
-		return !storage.CheckAccessModes(claim, volume)
+		return !storage.IsVolumeBoundToClaim(volume, claim) || volume.DeletionTimestamp != nil
 	})
-	// The binder makes the same call. Its errors are about the claim's selector, and then it binds nothing.
-	if volume, _ := storage.FindMatchingVolume(claim, naming, nil, nil, true, true); volume != nil {
-		return tiedTo(claim, Reserved, volume, zoneLabelsOf(volume))
+	for _, volume := range naming {
+		// The binder makes the same calls. The error is about the claim's selector, and then it binds nothing.
+		if match, _ := storage.FindMatchingVolume(claim, []*v1.PersistentVolume{volume}, nil, nil, true, true); match != nil && storage.CheckAccessModes(claim, volume) {
+			return tiedTo(claim, Reserved, volume, zoneLabelsOf(volume))
+		}
+	}
+	if len(naming) > 0 {
+		return Claim{PersistentVolumeClaim: claim, Tie: Mismatched, Volume: naming[0]}
 	}
 	if node := claim.Annotations[storage.AnnSelectedNode]; node != "" {
 		return free.ChosenOn(node)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	zonalconfig "github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,21 +53,24 @@ type Object interface {
 type Sandbox struct {
 	// Informers are never started; their listers hold the objects.
 	Informers informers.SharedInformerFactory
-	// Index is our profile's.
-	Index *members.Index
+	// Index and Settings are our profile's.
+	Index    *members.Index
+	Settings *zonalconfig.Settings
 
-	scheduler *scheduler.Scheduler
-	doctors   map[string]*diagnosis.Doctor
-	// indexes holds those that have been loaded. Each is loaded at its first use.
-	indexes map[string]*members.Index
-	suite   *plugins.Suite
-	logger  klog.Logger
+	scheduler  *scheduler.Scheduler
+	diagnosers map[string]*diagnosis.Diagnoser
+	// loaded holds the profiles whose index has been loaded, which happens at its first use.
+	loaded map[string]*plugins.Profile
+	suite  *plugins.Suite
+	logger klog.Logger
 }
 
 // Options may all be left out.
 type Options struct {
-	Adjust func(*members.Settings)
-	Clock  clock.WithDelayedExecution
+	// Configure changes the shipped configuration, and Settings replaces the arguments of our plugins in it.
+	Configure func(*config.KubeSchedulerConfiguration)
+	Settings  *zonalconfig.Settings
+	Clock     clock.WithDelayedExecution
 }
 
 // New returns a sandbox that holds the objects, which must have UIDs. Cancel the context when done with it.
@@ -76,51 +81,55 @@ func New(ctx context.Context, objects []Object, options Options) (*Sandbox, erro
 	if err := errors.Join(shippedErr, stockErr); err != nil {
 		return nil, err
 	}
+	if options.Configure != nil {
+		options.Configure(shipped)
+	}
 	likeStock := shipped.Profiles[0].DeepCopy()
 	likeStock.SchedulerName, stock.Profiles[0].SchedulerName = LikeStock, Stock
 	for _, set := range []*config.PluginSet{&likeStock.Plugins.MultiPoint, &likeStock.Plugins.Filter} {
 		set.Enabled = slices.DeleteFunc(set.Enabled, func(p config.Plugin) bool { return p.Name == names.PlacementLimits })
 	}
-	client, suite := fake.NewSimpleClientset(), plugins.NewSuite()
+	shipped.Profiles = append(shipped.Profiles, *likeStock, stock.Profiles[0])
+	client, suite := fake.NewSimpleClientset(), plugins.NewSuite(shipped)
 	if options.Clock != nil {
 		suite.Clock = options.Clock
 	}
-	s := &Sandbox{Informers: scheduler.NewInformerFactory(client, 0), doctors: map[string]*diagnosis.Doctor{}, indexes: map[string]*members.Index{}, suite: suite, logger: klog.FromContext(ctx)}
+	s := &Sandbox{Informers: scheduler.NewInformerFactory(client, 0), diagnosers: map[string]*diagnosis.Diagnoser{}, loaded: map[string]*plugins.Profile{}, suite: suite, logger: klog.FromContext(ctx)}
 	var err error
 	s.scheduler, err = scheduler.New(ctx, client, s.Informers, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
-		scheduler.WithProfiles(shipped.Profiles[0], *likeStock, stock.Profiles[0]), scheduler.WithFrameworkOutOfTreeRegistry(suite.Registry()))
+		scheduler.WithProfiles(shipped.Profiles...), scheduler.WithFrameworkOutOfTreeRegistry(suite.Registry()))
 	if err != nil {
 		return nil, err
 	}
-	for _, index := range suite.Indexes {
-		if options.Adjust != nil {
-			options.Adjust(&index.Settings)
+	for _, profile := range suite.Profiles {
+		if options.Settings != nil {
+			*profile.Settings = *options.Settings
 		}
 	}
-	settings := &suite.Indexes[LikeStock].Settings
+	settings := suite.Profiles[LikeStock].Settings
 	settings.IgnoreAbsent, settings.EnforceSpreadOnReturn = true, true
 	for name, fw := range s.scheduler.Profiles {
-		s.doctors[name] = diagnosis.NewDoctor(fw)
+		s.diagnosers[name] = diagnosis.NewDiagnoser(fw)
 	}
 	for _, object := range objects {
 		if err := s.Put(ctx, object); err != nil {
 			return nil, err
 		}
 	}
-	s.Index = s.indexOf(Ours)
-	return s, suite.Install(s.scheduler, 0)
+	s.Index, s.Settings = s.profile(Ours).Index, s.profile(Ours).Settings
+	return s, suite.Install(s.scheduler)
 }
 
-func (s *Sandbox) indexOf(profile string) *members.Index {
-	if profile == Stock {
-		profile = LikeStock
+func (s *Sandbox) profile(name string) *plugins.Profile {
+	if name == Stock {
+		name = LikeStock
 	}
-	if s.indexes[profile] == nil {
-		s.indexes[profile] = s.suite.Indexes[profile]
-		s.indexes[profile].Load()
+	if s.loaded[name] == nil {
+		s.loaded[name] = s.suite.Profiles[name]
+		s.loaded[name].Index.Load()
 	}
-	return s.indexes[profile]
+	return s.loaded[name]
 }
 
 // Put adds or replaces an object. A finished pod is removed instead, as the scheduler would not see it.
@@ -184,8 +193,8 @@ func (s *Sandbox) changed(object Object, err error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", cache.MetaObjectToName(object), err)
 	}
-	for _, index := range s.indexes {
-		index.Refresh(object)
+	for _, profile := range s.loaded {
+		profile.Index.Refresh(object)
 	}
 	return nil
 }

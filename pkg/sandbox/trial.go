@@ -18,8 +18,10 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // Trial is one scheduling cycle, up to the choice of a node. It is good until the next one.
@@ -32,11 +34,10 @@ type Trial struct {
 	Statuses *framework.NodeToStatus
 
 	sandbox *Sandbox
-	index   *members.Index
 	profile string
 	pod     *v1.Pod
 	state   fwk.CycleState
-	nodes   []fwk.NodeInfo
+	cycle   *cycle.Cycle
 }
 
 // ProfileFor takes any scheduler but ours to behave like the stock one.
@@ -49,11 +50,11 @@ func ProfileFor(pod *v1.Pod) string {
 
 // Nodes brings the scheduler's snapshot up to date and returns its nodes.
 func (s *Sandbox) Nodes() ([]fwk.NodeInfo, error) {
-	snapshot := s.scheduler.Profiles[Ours].SnapshotSharedLister().(*schedulercache.Snapshot)
-	if err := s.scheduler.Cache.UpdateSnapshot(s.logger, snapshot); err != nil {
+	shared := s.scheduler.Profiles[Ours].SnapshotSharedLister().(*schedulercache.Snapshot)
+	if err := s.scheduler.Cache.UpdateSnapshot(s.logger, shared); err != nil {
 		return nil, err
 	}
-	return snapshot.List()
+	return shared.List()
 }
 
 // Framework returns a profile's plugins.
@@ -61,11 +62,11 @@ func (s *Sandbox) Framework(profile string) framework.Framework { return s.sched
 
 // Try finds a node for a pod that has been Put, and changes nothing.
 func (s *Sandbox) Try(ctx context.Context, pod *v1.Pod, profile string) (*Trial, error) {
-	nodes, err := s.Nodes()
-	if err != nil {
+	s.profile(profile)
+	if _, err := s.Nodes(); err != nil {
 		return nil, err
 	}
-	t := &Trial{sandbox: s, index: s.indexOf(profile), profile: profile, pod: pod, state: framework.NewCycleState(), nodes: nodes}
+	t := &Trial{sandbox: s, profile: profile, pod: pod, state: framework.NewCycleState()}
 	queued := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: pod}}
 	start := time.Now()
 	result, err := s.scheduler.SchedulePod(ctx, s.Framework(profile), t.state, queued)
@@ -75,13 +76,27 @@ func (s *Sandbox) Try(ctx context.Context, pod *v1.Pod, profile string) (*Trial,
 	} else if errors.Is(err, scheduler.ErrNoNodesAvailable) {
 		t.Statuses, err = framework.NewDefaultNodeToStatus(), nil
 	}
+	t.cycle, _ = cycle.Of(t.state) // the stock profile has none
 	return t, err
+}
+
+// PreFilter starts a cycle and runs a profile's PreFilters, for a caller that asks the filters itself.
+func (s *Sandbox) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, profile string) (*fwk.PreFilterResult, *fwk.Status) {
+	fw := s.Framework(profile)
+	_, err := s.Nodes()
+	if err == nil && profile != Stock {
+		_, err = s.profile(profile).Begin(fw, state, pod)
+	}
+	if err != nil {
+		return nil, fwk.AsStatus(err)
+	}
+	result, status, _ := fw.RunPreFilterPlugins(ctx, state, pod)
+	return result, status
 }
 
 // FitsWhereItIs reports whether a bound pod's own node would take it again, without changing the snapshot.
 func (s *Sandbox) FitsWhereItIs(ctx context.Context, pod *v1.Pod) (bool, error) {
 	profile, state := ProfileFor(pod), framework.NewCycleState()
-	s.indexOf(profile)
 	fw := s.Framework(profile)
 	if _, err := s.Nodes(); err != nil {
 		return false, err
@@ -90,8 +105,7 @@ func (s *Sandbox) FitsWhereItIs(ctx context.Context, pod *v1.Pod) (bool, error) 
 	if err != nil {
 		return false, nil //nolint:nilerr // the node is gone
 	}
-	cycle.Begin(state)
-	if _, status, _ := fw.RunPreFilterPlugins(ctx, state, pod); !status.IsSuccess() {
+	if _, status := s.PreFilter(ctx, state, pod, profile); !status.IsSuccess() {
 		return false, nil
 	}
 	node = node.Snapshot()
@@ -100,34 +114,42 @@ func (s *Sandbox) FitsWhereItIs(ctx context.Context, pod *v1.Pod) (bool, error) 
 	return err == nil && fw.RunFilterPlugins(ctx, state, pod, node).IsSuccess(), err
 }
 
-// Snapshot returns our index of the nodes and their pods.
-func (s *Sandbox) Snapshot() (*members.Snapshot, error) {
+// Moment returns the cluster as our profile sees it now.
+func (s *Sandbox) Moment() (seats.Moment, error) {
 	nodes, err := s.Nodes()
-	return s.Index.Snapshot(nodes), err
+	return s.profile(Ours).Moment(nodes), err
 }
 
 // View returns the cluster as the pod saw it.
-func (t *Trial) View() *members.View { return cycle.Of(t.state, t.index, t.pod, t.nodes).View }
+func (t *Trial) View() *podview.View { return t.ourCycle().View }
+
+// ourCycle makes one up for a trial of the stock profile.
+func (t *Trial) ourCycle() *cycle.Cycle {
+	if t.cycle == nil {
+		t.cycle, _ = t.sandbox.profile(t.profile).Begin(t.sandbox.Framework(t.profile), t.state, t.pod) // the trial has listed the nodes
+	}
+	return t.cycle
+}
 
 // Diagnose explains a trial that found no node.
 func (t *Trial) Diagnose(ctx context.Context) diagnosis.Finding {
-	return t.sandbox.doctors[t.profile].Diagnose(ctx, t.View(), t.state, t.Statuses)
+	return t.sandbox.diagnosers[t.profile].Diagnose(ctx, t.View(), t.ourCycle().SeatRules, t.state, t.Statuses)
 }
 
 // Provisioning explains a trial that found a node, if the pod's volume has been ordered and is not there yet.
 func (t *Trial) Provisioning() *diagnosis.Finding {
-	return t.sandbox.doctors[t.profile].Provisioning(t.View())
+	return t.sandbox.diagnosers[t.profile].Provisioning(t.View())
 }
 
 // Preempt returns the node and the victims that the scheduler would choose after a trial that found no node.
 func (t *Trial) Preempt(ctx context.Context) (node string, victims []*v1.Pod, err error) {
 	fw := t.sandbox.Framework(t.profile)
 	candidates, err := t.Statuses.NodesForStatusCode(fw.SnapshotSharedLister().NodeInfos(), fwk.Unschedulable)
-	if policy := t.pod.Spec.PreemptionPolicy; err != nil || (policy != nil && *policy == v1.PreemptNever) {
+	if err != nil || !snapshot.MayPreempt(t.pod) {
 		return "", nil, err
 	}
 	view := t.View()
-	candidates = slices.DeleteFunc(slices.Clone(candidates), func(n fwk.NodeInfo) bool { return !view.HasVictim(cycle.PositionOf(view, n), t.pod) })
+	candidates = slices.DeleteFunc(slices.Clone(candidates), func(n fwk.NodeInfo) bool { return !view.HasVictim(view.PositionOf(n), t.pod) })
 	if len(candidates) == 0 {
 		return "", nil, nil
 	}

@@ -3,6 +3,7 @@ package skew
 
 import (
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,7 +14,10 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // Constraint is one of a pod's topology spread constraints.
@@ -21,24 +25,29 @@ type Constraint struct {
 	v1.TopologySpreadConstraint
 	Domains *reach.Domains
 
-	view *members.View
-	// peers are the divisions of all constraints of this hardness: a node must be in each.
+	view *podview.View
+	// peers are the divisions of the constraints that are judged together: a node must be in each.
 	peers []*reach.Domains
 }
 
-// Constraints returns the pod's hard or soft constraints.
-func Constraints(view *members.View, when v1.UnsatisfiableConstraintAction) (constraints []Constraint) {
-	var peers []*reach.Domains
-	for _, c := range view.Pod.Spec.TopologySpreadConstraints {
-		if c.WhenUnsatisfiable == when {
-			peers = append(peers, view.Topology.Domains(c.TopologyKey))
-			constraints = append(constraints, Constraint{TopologySpreadConstraint: c, Domains: peers[len(peers)-1], view: view})
-		}
-	}
-	for i := range constraints {
-		constraints[i].peers = peers
+// Hard returns the pod's DoNotSchedule constraints.
+func Hard(view *podview.View) []Constraint {
+	return Of(view, slices.DeleteFunc(slices.Clone(view.SpreadConstraints), func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable != v1.DoNotSchedule }))
+}
+
+// Of returns constraints that are judged together.
+func Of(view *podview.View, stated []v1.TopologySpreadConstraint) []Constraint {
+	constraints, peers := make([]Constraint, len(stated)), make([]*reach.Domains, len(stated))
+	for i, c := range stated {
+		peers[i] = view.Topology.Domains(c.TopologyKey)
+		constraints[i] = Constraint{c, peers[i], view, peers}
 	}
 	return constraints
+}
+
+// TermFor selects pods in a pod's namespace, as a constraint does.
+func TermFor(pod *v1.Pod, selector labels.Selector) fwk.AffinityTerm {
+	return fwk.AffinityTerm{Namespaces: sets.New(pod.Namespace), Selector: selector, NamespaceSelector: labels.Nothing()}
 }
 
 // Returns reports whether the pod is going back to a domain that its own volume has fixed.
@@ -62,29 +71,26 @@ func (c Constraint) Counts(position int) bool {
 // Census is everything that counts towards a constraint.
 type Census struct {
 	Constraint
-	Pods []*members.Placed
-	// Absent are the seats that count. Seats also has those of running members.
-	Absent []Seated
-	Seats  []members.Seat
+	Pods  []*snapshot.Placed
+	Seats []CountedSeat
 
 	selector labels.Selector
 }
 
-// Seated is a seat and a node of its home that the constraint counts.
-type Seated struct {
-	members.Seat
+// CountedSeat is a seat and a node of its home that the constraint counts.
+type CountedSeat struct {
+	seats.Seat
 	Position int
 }
 
 // Census finds the matching pods and, if asked, the matching seats.
 func (c Constraint) Census(withSeats bool) (*Census, error) {
-	pod := c.view.Pod
 	selector, err := metav1.LabelSelectorAsSelector(catalog.WithLabelKeys(c.LabelSelector, c.MatchLabelKeys, metav1.LabelSelectorOpIn, c.view.Labels))
 	census := &Census{Constraint: c, selector: selector}
 	if err != nil || selector.Empty() { // upstream counts nothing for an empty selector
 		return census, err
 	}
-	term := fwk.AffinityTerm{Namespaces: sets.New(pod.Namespace), Selector: selector, NamespaceSelector: labels.Nothing()}
+	term := TermFor(c.view.Pod, selector)
 	for placed := range c.view.Pods.SelectedBy(term) {
 		if census.matches(placed.Info().GetPod()) && c.Counts(placed.Position()) {
 			census.Pods = append(census.Pods, placed)
@@ -97,22 +103,33 @@ func (c Constraint) Census(withSeats bool) (*Census, error) {
 }
 
 func (c *Census) matches(pod *v1.Pod) bool {
-	return pod.DeletionTimestamp == nil && c.selector.Matches(labels.Set(pod.Labels))
+	outgoing := c.WhenUnsatisfiable == v1.ScheduleAnyway && c.view.IsOutgoing(pod)
+	return pod.DeletionTimestamp == nil && !outgoing && c.selector.Matches(labels.Set(pod.Labels))
 }
 
 func (c *Census) addSeats(term fwk.AffinityTerm) {
 	// The Job that fills a member's volume may count for the member already.
 	countsItself := func(pod *v1.Pod) bool { return !members.LongRunning(pod) && pod.Spec.NodeName != "" && c.matches(pod) }
-	for _, seat := range c.view.SeatsSelectedBy(func(home *reach.Set) bool { return !home.HasChoice(c.Domains) }, term) {
-		i := slices.IndexFunc(seat.Home.Nodes, c.Counts)
-		if i < 0 || !c.matches(seat.Seat.GetPod()) || slices.ContainsFunc(seat.Pods, countsItself) {
+	for _, m := range c.view.Index().SelectedBy(term) {
+		seat, ok := c.view.SeatUnderSpread(m, c.TopologyKey)
+		if !ok || seat.Home.HasChoice(c.Domains) || !c.matches(seat.Pod.GetPod()) || slices.ContainsFunc(m.Pods, countsItself) {
 			continue
 		}
-		c.Seats = append(c.Seats, seat)
-		if !seat.Running {
-			c.Absent = append(c.Absent, Seated{seat, seat.Home.Nodes[i]})
+		if i := slices.IndexFunc(seat.Home.Nodes, c.Counts); i >= 0 {
+			seat.Domains = c.Domains
+			c.Seats = append(c.Seats, CountedSeat{seat, seat.Home.Nodes[i]})
 		}
 	}
+}
+
+// SeatRule returns the rule under which a hard constraint keeps seats.
+func (c *Census) SeatRule() seats.Rule {
+	counted := make([]seats.Seat, len(c.Seats))
+	for i, seat := range c.Seats {
+		counted[i] = seat.Seat
+	}
+	skews := sync.OnceValue(c.Skews)
+	return seats.DomainRule("topology spread", counted, func(position int) bool { return skews()(position) > int(c.MaxSkew) })
 }
 
 // PerDomain counts pods and absent members in each domain that has any.
@@ -121,7 +138,7 @@ func (c *Census) PerDomain() map[int]int {
 	for _, pod := range c.Pods {
 		counts[c.Domains.Of[pod.Position()]]++
 	}
-	for _, seat := range c.Absent {
+	for _, seat := range c.Seats {
 		counts[c.Domains.Of[seat.Position]]++
 	}
 	return counts
@@ -152,7 +169,7 @@ func (c *Census) Lowest() (lowest, missing int) {
 	if missing = max(0, c.DomainsWanted()-len(counts)-empty); missing > 0 || empty > 0 {
 		return 0, missing
 	}
-	lowest = len(c.Pods) + len(c.Absent)
+	lowest = len(c.Pods) + len(c.Seats)
 	for _, count := range counts {
 		lowest = min(lowest, count)
 	}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	"k8s.io/kubernetes/pkg/scheduler"
 	schedulerperf "k8s.io/kubernetes/test/integration/scheduler_perf"
 	"k8s.io/kubernetes/test/utils/ktesting"
@@ -72,14 +74,16 @@ func BenchmarkThroughput(b *testing.B) {
 	}
 	tc.Labels, tc.SchedulerConfigPath = []string{"performance"}, writeYAML(b, dir, "config.yaml", config.File(profile))
 
-	suite, m := plugins.NewSuite(), &meter{namespace: namespace}
+	decoded, err := options.LoadConfigFromFile(klog.Background(), tc.SchedulerConfigPath)
+	require.NoError(b, err)
+	suite, m := plugins.NewSuite(decoded), &meter{namespace: namespace}
 	var backlog []*v1.Pod
 	// This is scheduler_perf's only hook that is given the Scheduler. It runs after each createNodes step.
 	hook := func(ctx ktesting.TContext, sched *scheduler.Scheduler, _ *schedulerperf.Workload, _ *v1.NodeList) (err error) {
 		if backlog != nil {
 			return m.drain(ctx, backlog, w.Pods)
 		}
-		if err := suite.Install(sched, 0); err != nil {
+		if err := suite.Install(sched); err != nil {
 			return err
 		}
 		m.attach(b, sched, profile)

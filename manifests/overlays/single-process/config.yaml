@@ -19,16 +19,13 @@ profiles:
           - name: PodTopologySpread
           - name: InterPodAffinity
         enabled:
-          - name: NodeAffinity
-            weight: 2000000
           - name: ZonalTopologySpread
-            weight: 2000000
+            weight: 2
           - name: ZonalPodAffinity
-            weight: 2000000
+            weight: 2
           - name: PlacementLimits
-            weight: 10000
           - name: VolumeZoneSpread
-            weight: 4000
+            weight: 1000000
           - name: NeighbourPreferences
             weight: 2
           - name: VolumeZonePin

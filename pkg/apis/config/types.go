@@ -21,11 +21,13 @@ type VolumeZonePinArgs struct {
 type VolumeZoneSpreadArgs struct {
 	metav1.TypeMeta `json:",inline"`
 
+	// GroupLabels are sets of label keys. Pods with the same values for a whole set are a group.
+	GroupLabels [][]string `json:"groupLabels"`
 	// InstanceLabels are claim labels whose value names the member that the claim belongs to.
 	InstanceLabels []string `json:"instanceLabels"`
-	// DormantAfter is how long a member outside a StatefulSet counts without having a pod.
+	// DormantAfter is how long a member that no StatefulSet or Deployment wants counts without having a pod.
 	DormantAfter Duration `json:"dormantAfter,omitempty"`
-	// SeatTimeout is how long a pod waits before a seat that may give way does so.
+	// SeatTimeout is how long a seat lasts against other groups, and how long a sibling waits for it.
 	SeatTimeout Duration `json:"seatTimeout,omitempty"`
 	// EnforceSpreadOnReturn applies DoNotSchedule constraints to members whose volume
 	// leaves them no choice, as the stock scheduler does.
@@ -51,6 +53,9 @@ func (a *VolumeZonePinArgs) DeepCopyObject() runtime.Object {
 // DeepCopyObject implements runtime.Object.
 func (a *VolumeZoneSpreadArgs) DeepCopyObject() runtime.Object {
 	out := *a
-	out.InstanceLabels = slices.Clone(a.InstanceLabels)
+	out.InstanceLabels, out.GroupLabels = slices.Clone(a.InstanceLabels), slices.Clone(a.GroupLabels)
+	for i, keys := range out.GroupLabels {
+		out.GroupLabels[i] = slices.Clone(keys)
+	}
 	return &out
 }

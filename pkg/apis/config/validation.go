@@ -18,6 +18,12 @@ func (a *VolumeZonePinArgs) Validate(path *field.Path) field.ErrorList {
 // Validate checks defaulted arguments.
 func (a *VolumeZoneSpreadArgs) Validate(path *field.Path) field.ErrorList {
 	errs := validateKeys(a.InstanceLabels, path.Child("instanceLabels"))
+	for i, keys := range a.GroupLabels {
+		at := path.Child("groupLabels").Index(i)
+		if errs = append(errs, validateKeys(keys, at)...); len(keys) == 0 {
+			errs = append(errs, field.Required(at, "name at least one pod label"))
+		}
+	}
 	errs = append(errs, validatePositive(a.DormantAfter, path.Child("dormantAfter"))...)
 	return append(errs, validatePositive(a.SeatTimeout, path.Child("seatTimeout"))...)
 }

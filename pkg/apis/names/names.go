@@ -36,6 +36,7 @@ const (
 const (
 	ReasonOutsideHome = "node(s) couldn't reach the pod's volumes"
 	ReasonSeatKept    = "node(s) were kept for an absent member"
+	ReasonRoomKept    = "node(s) had room that an absent member needs"
 	ReasonMaxPerNode  = "node(s) were at the group's max-per-node"
 	ReasonMaxPerZone  = "node(s) were in a zone at the group's max-per-zone"
 	ReasonZoneFull    = "node(s) were in a zone at its zone-pod-capacity"

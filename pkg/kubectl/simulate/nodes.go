@@ -16,12 +16,12 @@ import (
 )
 
 func (w *world) loseZones(names []string) {
-	snapshot, err := w.box.Snapshot()
+	moment, err := w.box.Moment()
 	if len(names) == 0 || !w.check(err) {
 		return
 	}
 	w.assumptions.Insert("A lost zone's nodes are deleted. While they only are NotReady, their StatefulSet pods are not replaced.")
-	topology, lost := snapshot.Topology, sets.New[string]()
+	topology, lost := moment.Topology, sets.New[string]()
 	for _, name := range names {
 		nodes := topology.Zones().Named(name)
 		if nodes == nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 // Change is what to play. Its parts take effect together, in this order.
@@ -137,21 +138,21 @@ func (w *world) allPods() []*v1.Pod {
 	return pods
 }
 
-func (w *world) groups() map[members.Ref][]members.Standing {
-	snapshot, err := w.box.Snapshot()
+func (w *world) groups() map[members.Ref][]seats.Location {
+	moment, err := w.box.Moment()
 	if !w.check(err) {
 		return nil
 	}
-	return w.box.Index.Groups(snapshot.Topology)
+	return moment.Groups(w.box.Index.All())
 }
 
-func lostMajorities(before, after map[members.Ref][]members.Standing) []Majority {
-	count := func(group []members.Standing) (running, size int) {
+func lostMajorities(before, after map[members.Ref][]seats.Location) []Majority {
+	count := func(group []seats.Location) (running, size int) {
 		for _, s := range group {
-			if s.State == members.Present && serves(s.Pod()) {
+			if s.State == seats.Present && serves(s.Pod()) {
 				running++
 			}
-			if s.State != members.Dormant && (s.Pod() != nil || s.Wanted() || s.State == members.Absent) {
+			if s.State != seats.Dormant && (s.Pod() != nil || s.Wanted() || s.State == seats.Absent) {
 				size++
 			}
 		}

@@ -96,7 +96,7 @@ func (w *world) provision(pod *v1.Pod, node *v1.Node) {
 
 // newVolume is restricted on the same keys as an existing volume of its class, or else to the node's zone.
 func (w *world) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node, existing []*v1.PersistentVolume) *v1.PersistentVolume {
-	className, keys := storage.GetPersistentVolumeClaimClass(claim), w.box.Index.Settings.ZoneKeys
+	className, keys := storage.GetPersistentVolumeClaimClass(claim), w.box.Settings.ZoneKeys
 	if i := slices.IndexFunc(existing, func(v *v1.PersistentVolume) bool { return storage.GetPersistentVolumeClass(v) == className }); i >= 0 {
 		keys = nil
 		for _, requirement := range slices.Concat(reach.Claim{Volume: existing[i]}.Demands()...) {

@@ -12,13 +12,15 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/rebalance"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
-func checkBalance(ref members.Ref, group []members.Standing, index *members.Index, snapshot *members.Snapshot) []Finding {
-	if !slices.ContainsFunc(group, members.Standing.Stateful) {
+func checkBalance(ref members.Ref, group []seats.Location, index *members.Index, moment seats.Moment) []Finding {
+	if !slices.ContainsFunc(group, seats.Location.Stateful) {
 		return nil
 	}
-	balance, zoneNames := members.BalanceOf(group, index.Settings.ZoneKeys), snapshot.Topology.Zones().Names
+	balance, zoneNames := rebalance.BalanceOf(group, index), moment.Topology.Zones().Names
 	finding := Finding{Kind: UnevenGroup, Namespace: ref.Namespace, Subject: ref.String(), Message: "its members are uneven over the zones"}
 	critical := balance.CriticalZones()
 	if len(critical) > 0 {
@@ -31,7 +33,7 @@ func checkBalance(ref members.Ref, group []members.Standing, index *members.Inde
 			strings.Join(slices.Sorted(slices.Values(zones)), " or "), len(balance.InZone[critical[0]]), balance.Size)
 	}
 	var restarts, rebuilds, steps []string
-	for _, m := range movesToEvenOut(balance, snapshot.Topology, usableZones(group, index, snapshot)) {
+	for _, m := range movesToEvenOut(balance, moment.Topology, usableZones(group, moment)) {
 		if m.keepsItsData {
 			restarts = append(restarts, m.member+" to "+m.zone)
 		} else {
@@ -56,18 +58,18 @@ func checkBalance(ref members.Ref, group []members.Standing, index *members.Inde
 }
 
 // usableZones returns, for each workload of the group, the zones with a node that is open to its pods.
-func usableZones(group []members.Standing, index *members.Index, snapshot *members.Snapshot) map[members.Ref][]int {
-	likenesses := map[members.Ref]*v1.Pod{}
+func usableZones(group []seats.Location, moment seats.Moment) map[members.Ref][]int {
+	models := map[members.Ref]*v1.Pod{}
 	for _, s := range group {
-		if likenesses[s.Workload] = cmp.Or(likenesses[s.Workload], s.Pod()); likenesses[s.Workload] == nil && s.Set != nil {
-			likenesses[s.Workload] = members.PodOf(s.Set, s.Ordinal)
+		if models[s.Workload] = cmp.Or(models[s.Workload], s.Pod()); models[s.Workload] == nil && s.Set != nil {
+			models[s.Workload] = members.PodOf(s.Set, s.Ordinal)
 		}
 	}
 	usable := map[members.Ref][]int{}
-	for workload, pod := range likenesses {
-		view := index.View(cmp.Or(pod, &v1.Pod{}), snapshot.Nodes)
-		for zone, nodes := range snapshot.Topology.Zones().Nodes {
-			if slices.ContainsFunc(nodes, view.Admits) {
+	for workload, pod := range models {
+		access := moment.AccessOf(cmp.Or(pod, &v1.Pod{}))
+		for zone, nodes := range moment.Topology.Zones().Nodes {
+			if slices.ContainsFunc(nodes, access.Admits) {
 				usable[workload] = append(usable[workload], zone)
 			}
 		}
@@ -82,7 +84,7 @@ type move struct {
 }
 
 // movesToEvenOut returns the fewest moves: first of members that keep their data, and last ordinal first.
-func movesToEvenOut(balance members.Balance, topology *reach.Topology, usable map[members.Ref][]int) (moves []move) {
+func movesToEvenOut(balance rebalance.Balance, topology *reach.Topology, usable map[members.Ref][]int) (moves []move) {
 	zones, held := topology.Zones(), maps.Clone(balance.InZone)
 	type option struct{ index, to, rebuilds int }
 	for len(held) > 0 {

@@ -61,7 +61,7 @@ func (g Group) cell(zone string) report.Cell {
 		}
 	}
 	var parts []string
-	for _, state := range []string{"running", "absent", "unplaced", "dormant"} {
+	for _, state := range []string{"running", "absent", "unplaced", "presumed", "dormant"} {
 		if counts[state] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}

@@ -15,10 +15,11 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 // checkReturns finds the members that run now, but would not again if their pod were deleted.
-func checkReturns(ctx context.Context, box *sandbox.Sandbox, group []members.Standing) (findings []Finding, err error) {
+func checkReturns(ctx context.Context, box *sandbox.Sandbox, group []seats.Location) (findings []Finding, err error) {
 	for _, member := range group {
 		pod := member.Pod()
 		if pod == nil || pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil || !members.LongRunning(pod) || !slices.ContainsFunc(member.Claims, reach.Claim.Restricted) {

@@ -12,6 +12,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 // Report is the answer of status.
@@ -64,25 +65,23 @@ type Finding struct {
 	Rebuild []string `json:"rebuild,omitempty"`
 }
 
-var stateNames = map[members.State]string{members.Present: "running", members.Absent: "absent", members.Dormant: "dormant", members.Unplaced: "unplaced"}
-
 // Status examines one namespace, or all if that is empty.
 func Status(ctx context.Context, box *sandbox.Sandbox, namespace string, progress func(done, all int)) (*Report, error) {
-	snapshot, err := box.Snapshot()
+	moment, err := box.Moment()
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{Zones: zonesOf(snapshot), Groups: []Group{}, Findings: []Finding{}}
-	topology := snapshot.Topology
-	groups := box.Index.Groups(topology)
-	maps.DeleteFunc(groups, func(ref members.Ref, _ []members.Standing) bool { return namespace != "" && ref.Namespace != namespace })
+	r := &Report{Zones: zonesOf(moment), Groups: []Group{}, Findings: []Finding{}}
+	topology := moment.Topology
+	groups := moment.Groups(box.Index.All())
+	maps.DeleteFunc(groups, func(ref members.Ref, _ []seats.Location) bool { return namespace != "" && ref.Namespace != namespace })
 	for i, ref := range slices.SortedFunc(maps.Keys(groups), members.Ref.Compare) {
 		progress(i, len(groups))
 		group := groups[ref]
-		slices.SortFunc(group, func(a, b members.Standing) int { return cmp.Or(a.Ordinal-b.Ordinal, cmp.Compare(a.Name, b.Name)) })
+		slices.SortFunc(group, func(a, b seats.Location) int { return cmp.Or(a.Ordinal-b.Ordinal, cmp.Compare(a.Name, b.Name)) })
 		if ref.Replicated() {
 			r.Groups = append(r.Groups, rowOf(ref, group, topology))
-			r.Findings = append(r.Findings, checkBalance(ref, group, box.Index, snapshot)...)
+			r.Findings = append(r.Findings, checkBalance(ref, group, box.Index, moment)...)
 		}
 		findings, err := checkReturns(ctx, box, group)
 		if err != nil {
@@ -98,23 +97,23 @@ func Status(ctx context.Context, box *sandbox.Sandbox, namespace string, progres
 	return r, err
 }
 
-func zonesOf(snapshot *members.Snapshot) []Zone {
-	zones, domains, capacities := []Zone{}, snapshot.Topology.Zones(), limits.Capacities(snapshot.Topology)
+func zonesOf(moment seats.Moment) []Zone {
+	zones, domains, capacities := []Zone{}, moment.Topology.Zones(), limits.Capacities(moment.Topology)
 	for zone, name := range domains.Names {
-		zones = append(zones, Zone{name, len(domains.Nodes[zone]), limits.AddressesIn(snapshot, zone), capacities[zone]})
+		zones = append(zones, Zone{name, len(domains.Nodes[zone]), limits.PodIPsIn(moment.Snapshot, zone), capacities[zone]})
 	}
 	slices.SortFunc(zones, func(a, b Zone) int { return cmp.Compare(a.Name, b.Name) })
 	return zones
 }
 
-func rowOf(ref members.Ref, group []members.Standing, topology *reach.Topology) Group {
+func rowOf(ref members.Ref, group []seats.Location, topology *reach.Topology) Group {
 	row := Group{Namespace: ref.Namespace, Kind: ref.Kind, Name: ref.Name}
 	for _, s := range group {
-		member := Member{Name: s.Name, State: stateNames[s.State]}
+		member := Member{Name: s.Name, State: s.State.String()}
 		if s.Zone != reach.None {
 			member.Zone = topology.Zones().Names[s.Zone]
 		}
-		if s.State == members.Present {
+		if s.State == seats.Present {
 			member.Node = topology.Node(s.Node).Name
 		}
 		row.Members = append(row.Members, member)

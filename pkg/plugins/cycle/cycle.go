@@ -1,73 +1,136 @@
-// Package cycle holds what our plugins share during one scheduling cycle.
+// Package cycle holds what our plugins tell each other during one scheduling cycle.
 package cycle
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 const key fwk.StateKey = names.Prefix + "cycle"
 
-// Cycle is filled in by PreFilters, and read by the search for nodes to score.
+// ErrNotInstalled is what every pod gets from a scheduler that has our plugins, but not our cycle.
+var ErrNotInstalled = errors.New("zonal-scheduler's plugins are registered, but Suite.Install was not called on this scheduler")
+
+// Cycle is filled in by the PreFilters, and read by the search, the scores and the diagnosis.
 type Cycle struct {
-	*members.View
+	*podview.View
+	// Ranked is true if VolumeZoneSpread orders the nodes, and weighs the pod's preferences in doing so.
+	// Otherwise those are ordinary scores, as in stock.
+	Ranked bool
 	// Searched is true when the search picks nodes from the pod's home, so that the pin need not list them.
 	Searched bool
-	// Order divides the home into tiers, best first. Nil means one tier.
-	// It may ask whether any of some nodes passes the filters.
-	Order func(anyFeasible func(nodes []int) bool) []Tier
-	// Leanings tell apart the nodes that a preference may score differently.
-	Leanings []Leaning
+	// PreferredNodes holds the pod's preferred node affinity, and what the profile adds to it.
+	PreferredNodes []v1.PreferredSchedulingTerm
+
+	SeatRules   []seats.Rule
+	Preferences []Preference
+	// ScoreClasses tell apart the nodes that a score may rate differently.
+	ScoreClasses []ScoreClass
+	// OverCaps, if set, counts the caps that the pod would exceed on a node if all of its Deployment's revisions counted.
+	OverCaps func(position int) int
+	// Ranking is nil until VolumeZoneSpread's PreFilter has run.
+	Ranking Ranking
+	// Verdicts holds what the filters said of the nodes that the search tried.
+	Verdicts map[fwk.NodeInfo]*fwk.Status
+
+	harm map[int]int
 }
 
-// Tier is nodes that spreading finds equally good.
+// Ranking is VolumeZoneSpread's order of the nodes.
+type Ranking interface {
+	// Tiers divides the pod's home, best first. It may ask whether any of some nodes passes the filters.
+	Tiers(anyFeasible func(nodes []int) bool) []Tier
+	// Zones describes the zones, best first.
+	Zones() []string
+}
+
+// Tier is nodes that the Ranking finds equally good, the pod's preferences aside.
 type Tier struct {
-	Nodes []int
-	// Except, if set, takes nodes out of Nodes.
+	// Parts are lists of nodes.
+	Parts [][]int
+	// Except, if set, takes nodes out of the Parts.
 	Except func(position int) bool
 }
 
-// Leaning gives domains a weight. Only equality matters: the search samples nodes of every weight,
-// and leaves the judging to the Score plugins.
-type Leaning struct {
+// ScoreClass gives domains a weight. Only equality matters: the search samples nodes of every weight,
+// and leaves the judging to the scores.
+type ScoreClass struct {
 	Nodes   func(domain int) []int
 	Weights map[int]int
 }
 
-// Lean adds a leaning and returns its weights, for the caller to fill in by domain.
-func (c *Cycle) Lean(domains *reach.Domains) map[int]int {
-	weights := map[int]int{}
-	c.Leanings = append(c.Leanings, Leaning{func(domain int) []int { return domains.Nodes[domain] }, weights})
-	return weights
+// ClassifyBy adds a ScoreClass and returns its weights, for the caller to fill in by domain. Nil domains are nodes.
+func (c *Cycle) ClassifyBy(domains *reach.Domains) map[int]int {
+	class := ScoreClass{func(position int) []int { return []int{position} }, map[int]int{}}
+	if domains != nil {
+		class.Nodes = func(domain int) []int { return domains.Nodes[domain] }
+	}
+	c.ScoreClasses = append(c.ScoreClasses, class)
+	return class.Weights
+}
+
+// Displaced returns the seats whose place the pod would take on a node, of the rules that have any that yield.
+func (c *Cycle) Displaced(position int) (displaced []seats.Seat) {
+	for _, rule := range c.SeatRules {
+		if rule.Yields {
+			displaced = append(displaced, rule.Displaced(position)...)
+		}
+	}
+	return displaced
+}
+
+// Harm is zero if the pod leaves every absent member a way back. It is least for the fewest members, of the highest ordinals.
+func (c *Cycle) Harm(position int) int {
+	const member = 1 << 20
+	if !slices.ContainsFunc(c.SeatRules, func(rule seats.Rule) bool { return rule.Yields }) {
+		return 0
+	}
+	harm, known := c.harm[position]
+	if !known {
+		for _, seat := range c.Displaced(position) {
+			if !seat.Presumed && !seat.Blocks() {
+				harm += 2*member - min(seat.Member.Ordinal, member)
+			}
+		}
+		c.harm[position] = harm
+	}
+	return harm
+}
+
+// Seats returns those that may stand in the pod's way.
+func (c *Cycle) Seats() (all []seats.Seat) {
+	for _, rule := range c.SeatRules {
+		all = append(all, rule.Seats()...)
+	}
+	return all
 }
 
 // Clone implements fwk.StateData. Preemption changes nothing here.
 func (c *Cycle) Clone() fwk.StateData { return c }
 
-// Begin starts a cycle whose nodes the search will pick.
-func Begin(state fwk.CycleState) *Cycle {
-	c := &Cycle{Searched: true}
+// Begin starts a cycle.
+func Begin(state fwk.CycleState, view *podview.View) *Cycle {
+	c := &Cycle{View: view, Ranked: view.Spreads() || view.LastNode != reach.None, harm: map[int]int{}}
 	state.Write(key, c)
 	return c
 }
 
-// Of returns the cycle, and makes its View if no plugin has yet.
-func Of(state fwk.CycleState, index *members.Index, pod *v1.Pod, nodes []fwk.NodeInfo) *Cycle {
+// Of returns the cycle, or an Error status.
+func Of(state fwk.CycleState) (*Cycle, *fwk.Status) {
 	c, err := Read[*Cycle](state, key)
 	if err != nil {
-		c = &Cycle{}
-		state.Write(key, c)
+		return nil, fwk.AsStatus(ErrNotInstalled)
 	}
-	if c.View == nil {
-		c.View = index.View(pod, nodes)
-	}
-	return c
+	return c, nil
 }
 
 // Read returns what a plugin wrote to the state.
@@ -78,21 +141,6 @@ func Read[T fwk.StateData](state fwk.CycleState, key fwk.StateKey) (T, error) {
 		return typed, fmt.Errorf("no state under %q: the plugin must also be enabled at preFilter", key)
 	}
 	return typed, nil
-}
-
-// PositionOf returns the position of a node of the snapshot.
-func PositionOf(view *members.View, node fwk.NodeInfo) int {
-	position, _ := view.Topology.Position(node.Node().Name)
-	return position
-}
-
-// SetOf returns some of the snapshot's nodes as a Set.
-func SetOf(view *members.View, nodes []fwk.NodeInfo) *reach.Set {
-	positions := make([]int, len(nodes))
-	for i, node := range nodes {
-		positions[i] = PositionOf(view, node)
-	}
-	return view.Topology.SetOf(positions)
 }
 
 // Skip is the status of a plugin that has nothing to say about a pod.

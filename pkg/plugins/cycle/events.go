@@ -1,6 +1,7 @@
 package cycle
 
 import (
+	"context"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -9,6 +10,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/apis/core/validation"
 	"k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 )
 
 // Warn records a Warning Event. The API server rejects a long note, so it is cut.
@@ -23,7 +26,8 @@ func Warn(handle fwk.Handle, about runtime.Object, reason, note string) {
 func On[T runtime.Object](resource fwk.EventResource, action fwk.ActionType, helps func(pod *v1.Pod, before, after T) bool) fwk.ClusterEventWithHint {
 	return fwk.ClusterEventWithHint{
 		Event: fwk.ClusterEvent{Resource: resource, ActionType: action},
-		QueueingHintFn: func(_ klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
+		QueueingHintFn: func(logger klog.Logger, pod *v1.Pod, oldObj, newObj any) (_ fwk.QueueingHint, err error) {
+			defer recovery.AsError(klog.NewContext(context.Background(), logger), &err)
 			before, after, err := util.As[T](oldObj, newObj)
 			if err != nil || helps(pod, before, after) {
 				return fwk.Queue, err

@@ -15,9 +15,9 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/metrics"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 )
 
 // The API server drops an Event after an hour by default.
@@ -25,9 +25,8 @@ const repeatEventAfter = 30 * time.Minute
 
 // Plugin is PendingReason. It comes after preemption, so it speaks only of pods that preemption cannot help.
 type Plugin struct {
-	handle fwk.Handle
-	index  *members.Index
-	doctor *diagnosis.Doctor
+	handle    fwk.Handle
+	diagnoser *diagnosis.Diagnoser
 
 	mu      sync.Mutex
 	pending map[types.UID]report
@@ -41,12 +40,12 @@ type report struct {
 var _ fwk.PostFilterPlugin = &Plugin{}
 
 // New returns the plugin.
-func New(handle fwk.Handle, index *members.Index) (*Plugin, error) {
+func New(handle fwk.Handle) (*Plugin, error) {
 	fw, ok := handle.(framework.Framework)
 	if !ok {
 		return nil, errors.New("the handle is not the scheduler's framework")
 	}
-	p := &Plugin{handle: handle, index: index, doctor: diagnosis.NewDoctor(fw), pending: map[types.UID]report{}}
+	p := &Plugin{handle: handle, diagnoser: diagnosis.NewDiagnoser(fw), pending: map[types.UID]report{}}
 	// An alert on a series that appears only with its first pod would miss that rise.
 	for _, cause := range diagnosis.Causes() {
 		metrics.PendingPods.WithLabelValues(string(cause)).Add(0)
@@ -73,12 +72,13 @@ func New(handle fwk.Handle, index *members.Index) (*Plugin, error) {
 func (*Plugin) Name() string { return names.PendingReason }
 
 // PostFilter adds the finding to the pod's PodScheduled condition, and records it as an Event when it is new.
-func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	nodes, err := p.handle.SnapshotSharedLister().NodeInfos().List()
-	if err != nil {
-		return nil, fwk.AsStatus(err)
+func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (_ *fwk.PostFilterResult, status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	c, status := cycle.Of(state)
+	if c == nil {
+		return nil, status
 	}
-	finding, isNews := p.remember(pod, p.doctor.Diagnose(ctx, cycle.Of(state, p.index, pod, nodes).View, state, statuses))
+	finding, isNews := p.remember(pod, p.diagnoser.Diagnose(ctx, c.View, c.SeatRules, state, statuses))
 	if isNews {
 		cycle.Warn(p.handle, pod, string(finding.Cause), finding.String())
 	}

@@ -13,9 +13,8 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 )
-
-const stateKey fwk.StateKey = names.VolumeZonePin
 
 // Plugin is VolumeZonePin.
 type Plugin struct {
@@ -37,14 +36,18 @@ func New(handle fwk.Handle, index *members.Index) *Plugin { return &Plugin{handl
 func (*Plugin) Name() string { return names.VolumeZonePin }
 
 // PreFilter narrows the nodes to the pod's home, and holds the pod back while a reserved volume is being bound.
-func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	c := cycle.Of(state, p.index, pod, nodes)
+func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (_ *fwk.PreFilterResult, status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	c, status := cycle.Of(state)
+	if c == nil {
+		return nil, status
+	}
 	for _, claim := range c.Claims {
-		if claim.Tie == reach.Reserved {
+		if claim.Tie == reach.Reserved || (claim.Tie == reach.Mismatched && !c.Settings.IgnoreAbsent) {
 			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable,
 				fmt.Sprintf("waiting for claim %s to be bound to its reserved volume %s", claim.Name, claim.Volume.Name))
 		}
-		if claim.Tie == reach.Free {
+		if claim.IsNew() {
 			for _, volume := range p.index.Volumes.Released(claim.PersistentVolumeClaim) {
 				cycle.Warn(p.handle, pod, "ReleasedVolume", diagnosis.ReleasedVolume(volume))
 			}
@@ -56,7 +59,6 @@ func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	if len(c.Home.Nodes) == 0 {
 		return nil, outsideHome()
 	}
-	state.Write(stateKey, c)
 	if c.Searched {
 		return nil, nil
 	}
@@ -67,12 +69,13 @@ func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 func (*Plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 // Filter is for a nominated node, which is tried before PreFilter's nodes apply.
-func (*Plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	c, err := cycle.Read[*cycle.Cycle](state, stateKey)
-	if err != nil {
-		return fwk.AsStatus(err)
+func (*Plugin) Filter(ctx context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	c, status := cycle.Of(state)
+	if c == nil {
+		return status
 	}
-	if !c.Home.Has(cycle.PositionOf(c.View, node)) {
+	if !c.Home.Has(c.PositionOf(node)) {
 		return outsideHome()
 	}
 	return nil
@@ -83,14 +86,15 @@ func outsideHome() *fwk.Status {
 }
 
 // Reserve ties the pod's new claims to the node before the API shows it.
-func (p *Plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	p.index.Placed(pod)
+func (p *Plugin) Reserve(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, node string) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
 	p.index.Choose(pod, node)
 	return nil
 }
 
 // Unreserve implements fwk.ReservePlugin.
-func (p *Plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) {
+func (p *Plugin) Unreserve(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) {
+	defer recovery.Log(ctx)
 	p.index.Unchoose(pod)
 }
 

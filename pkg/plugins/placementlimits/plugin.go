@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 )
 
 const stateKey fwk.StateKey = names.PlacementLimits
@@ -21,7 +21,6 @@ const stateKey fwk.StateKey = names.PlacementLimits
 // Plugin is PlacementLimits.
 type Plugin struct {
 	handle fwk.Handle
-	index  *members.Index
 	// checked is the last topology whose labels were checked for mistakes.
 	checked *reach.Topology
 }
@@ -29,25 +28,19 @@ type Plugin struct {
 var (
 	_ fwk.PreFilterPlugin   = &Plugin{}
 	_ fwk.FilterPlugin      = &Plugin{}
-	_ fwk.PreScorePlugin    = &Plugin{}
-	_ fwk.ScorePlugin       = &Plugin{}
 	_ fwk.EnqueueExtensions = &Plugin{}
 )
 
 // New returns the plugin.
-func New(handle fwk.Handle, index *members.Index) *Plugin {
-	return &Plugin{handle: handle, index: index}
-}
+func New(handle fwk.Handle) *Plugin { return &Plugin{handle: handle} }
 
 // Name implements fwk.Plugin.
 func (*Plugin) Name() string { return names.PlacementLimits }
 
 type state struct {
-	view  *members.View
+	view  *podview.View
 	tally *limits.Tally
 	freed limits.Freed
-	// fullNodes and fullZones are at their cap when all of a Deployment's revisions count.
-	fullNodes, fullZones sets.Set[int]
 }
 
 func (s *state) Clone() fwk.StateData {
@@ -56,8 +49,12 @@ func (s *state) Clone() fwk.StateData {
 }
 
 // PreFilter implements fwk.PreFilterPlugin.
-func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	c := cycle.Of(cs, p.index, pod, nodes)
+func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (_ *fwk.PreFilterResult, status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	c, status := cycle.Of(cs)
+	if c == nil {
+		return nil, status
+	}
 	p.reportMistakes(c.View)
 	caps, err := limits.CapsOf(pod)
 	if err != nil {
@@ -68,24 +65,30 @@ func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *v1.Pod, no
 		return nil, cycle.Skip()
 	}
 	if s.tally.Caps != (limits.Caps{}) {
-		s.fullNodes, s.fullZones = s.tally.FullWith(c.OtherRevisions())
-		c.Leanings = append(c.Leanings,
-			leaning(s.fullNodes, func(position int) []int { return []int{position} }),
-			leaning(s.fullZones, func(zone int) []int { return c.Topology.Zones().Nodes[zone] }))
+		c.SeatRules = append(c.SeatRules, s.tally.SeatRules()...)
+		preferRoomBesideOldRevisions(c, s.tally)
 	}
 	cs.Write(stateKey, s)
 	return nil, nil
 }
 
-func leaning(full sets.Set[int], nodes func(int) []int) cycle.Leaning {
-	weights := make(map[int]int, len(full))
-	for domain := range full {
-		weights[domain] = 1
+// preferRoomBesideOldRevisions steers a rollout to the nodes that stay under the caps with all revisions counted.
+func preferRoomBesideOldRevisions(c *cycle.Cycle, tally *limits.Tally) {
+	nodes, zones := tally.FullWith(c.OtherRevisions())
+	if len(nodes)+len(zones) == 0 {
+		return
 	}
-	return cycle.Leaning{Nodes: nodes, Weights: weights}
+	byNode, byZone := c.ClassifyBy(nil), c.ClassifyBy(c.Topology.Zones())
+	for position := range nodes {
+		byNode[position] = 1
+	}
+	for zone := range zones {
+		byZone[zone] = 1
+	}
+	c.OverCaps = func(position int) int { return byNode[position] + byZone[c.Topology.Zones().Of[position]] }
 }
 
-func (p *Plugin) reportMistakes(view *members.View) {
+func (p *Plugin) reportMistakes(view *podview.View) {
 	const reason = "IgnoredSetting"
 	if mistakes := limits.PodMistakes(view.Pod); mistakes != nil {
 		cycle.Warn(p.handle, view.Pod, reason, strings.Join(mistakes, ". "))
@@ -104,12 +107,13 @@ func (p *Plugin) reportMistakes(view *members.View) {
 }
 
 // Filter implements fwk.FilterPlugin.
-func (*Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+func (*Plugin) Filter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
 	s, err := cycle.Read[*state](cs, stateKey)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	if reason := s.tally.Refusal(cycle.PositionOf(s.view, node), s.freed); reason != "" {
+	if reason := s.tally.Refusal(s.view.PositionOf(node), s.freed); reason != "" {
 		return fwk.NewStatus(fwk.Unschedulable, reason)
 	}
 	return nil
@@ -119,54 +123,29 @@ func (*Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *v1.Pod, node fwk.
 func (p *Plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }
 
 // AddPod puts back a victim. Nominated pods, which are added too, are in the tally already.
-func (*Plugin) AddPod(_ context.Context, cs fwk.CycleState, _ *v1.Pod, other fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+func (*Plugin) AddPod(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, other fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
 	if other.GetPod().Spec.NodeName == "" {
 		return nil
 	}
-	return free(cs, other, -1)
+	return free(ctx, cs, other, -1)
 }
 
 // RemovePod implements fwk.PreFilterExtensions.
-func (*Plugin) RemovePod(_ context.Context, cs fwk.CycleState, _ *v1.Pod, other fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
-	return free(cs, other, 1)
+func (*Plugin) RemovePod(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, other fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+	return free(ctx, cs, other, 1)
 }
 
-func free(cs fwk.CycleState, victim fwk.PodInfo, sign int) *fwk.Status {
+func free(ctx context.Context, cs fwk.CycleState, victim fwk.PodInfo, sign int) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
 	s, err := cycle.Read[*state](cs, stateKey)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
 	freed := s.tally.Frees(victim.GetPod())
 	s.freed.Members += sign * freed.Members
-	s.freed.Addresses += sign * freed.Addresses
+	s.freed.PodIPs += sign * freed.PodIPs
 	return nil
 }
-
-// PreScore skips all but a rollout.
-func (*Plugin) PreScore(_ context.Context, cs fwk.CycleState, _ *v1.Pod, _ []fwk.NodeInfo) *fwk.Status {
-	if s, err := cycle.Read[*state](cs, stateKey); err != nil || len(s.fullNodes)+len(s.fullZones) == 0 {
-		return cycle.Skip()
-	}
-	return nil
-}
-
-// Score prefers the nodes that stay under the caps with all revisions counted.
-func (*Plugin) Score(_ context.Context, cs fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	s, err := cycle.Read[*state](cs, stateKey)
-	if err != nil {
-		return 0, fwk.AsStatus(err)
-	}
-	position, score := cycle.PositionOf(s.view, node), fwk.MaxScore
-	for _, full := range []bool{s.fullNodes.Has(position), s.fullZones.Has(s.view.Topology.Zones().Of[position])} {
-		if full {
-			score -= fwk.MaxScore / 2
-		}
-	}
-	return score, nil
-}
-
-// ScoreExtensions implements fwk.ScorePlugin.
-func (*Plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
 // EventsToRegister covers capacity and topology. The index wakes a pod when a sibling leaves.
 func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {

@@ -4,18 +4,19 @@ import (
 	"context"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
-const neighboursKey fwk.StateKey = names.NeighbourPreferences
-
-// Neighbours is NeighbourPreferences: the half of upstream's score that comes from other pods' terms.
+// Neighbours is NeighbourPreferences: for a ranked pod, the half of upstream's score that comes from other pods' terms.
 // It is a plugin of its own so that it can rank below spreading. Otherwise clients that like
 // to sit beside a database would draw all its replicas into their zone.
 type Neighbours struct{ wrapped }
@@ -26,8 +27,8 @@ var (
 )
 
 // NewNeighbours returns the plugin.
-func NewNeighbours(ctx context.Context, handle fwk.Handle, index *members.Index, features feature.Features) (*Neighbours, error) {
-	w, err := wrap(ctx, handle, index, features)
+func NewNeighbours(ctx context.Context, handle fwk.Handle, args *config.InterPodAffinityArgs, features feature.Features) (*Neighbours, error) {
+	w, err := wrap(ctx, names.NeighbourPreferences, handle, args, features)
 	return &Neighbours{w}, err
 }
 
@@ -35,36 +36,36 @@ func NewNeighbours(ctx context.Context, handle fwk.Handle, index *members.Index,
 func (*Neighbours) Name() string { return names.NeighbourPreferences }
 
 // PreScore implements fwk.PreScorePlugin.
-func (n *Neighbours) PreScore(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
-	all, err := n.stage.Handle.SnapshotSharedLister().NodeInfos().List()
-	if err != nil {
-		return fwk.AsStatus(err)
+func (n *Neighbours) PreScore(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	c, status := cycle.Of(cs)
+	if c == nil {
+		return status
 	}
-	view := cycle.Of(cs, n.index, pod, all).View
-	sample := cycle.SetOf(view, nodes)
-	var shown []fwk.NodeInfo
-	for placed := range view.Pods.Selecting(pod) {
-		for term := range catalog.Terms(placed.Info()) {
-			if sample.Touches(view.Topology.Domains(term.TopologyKey), placed.Position()) {
-				shown = append(shown, placed)
-				break
-			}
-		}
-	}
-	if len(shown) == 0 {
+	if !c.Ranked {
 		return cycle.Skip()
 	}
 	indifferent := *pod
 	indifferent.Spec.Affinity = nil
-	return n.preScore(ctx, cs, neighboursKey, &indifferent, shown)
+	return n.scoreWithNeighbours(ctx, cs, c, &selection{pod: &indifferent}, nodes)
 }
 
-// Score implements fwk.ScorePlugin.
-func (n *Neighbours) Score(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	return n.score(ctx, cs, neighboursKey, pod, node)
-}
-
-// ScoreExtensions implements fwk.ScorePlugin.
-func (n *Neighbours) ScoreExtensions() fwk.ScoreExtensions {
-	return normalizer{n.wrapped, neighboursKey}
+// scoreWithNeighbours adds the pods near the nodes whose own terms may select the pod.
+func (w wrapped) scoreWithNeighbours(ctx context.Context, cs fwk.CycleState, c *cycle.Cycle, s *selection, nodes []fwk.NodeInfo) *fwk.Status {
+	sample, neighbours := c.SetOf(nodes), sets.New[*snapshot.Placed]()
+	for placed := range c.Pods.Selecting(c.Pod) {
+		for term := range catalog.Terms(placed.Info()) {
+			if sample.Touches(c.Topology.Domains(term.TopologyKey), placed.Position()) {
+				neighbours.Insert(placed)
+				break
+			}
+		}
+	}
+	shown := s.shown(sample, neighbours)
+	if len(shown) == 0 {
+		return cycle.Skip()
+	}
+	return w.Record(ctx, cs, nodes, func(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeScoreList, *fwk.Status) {
+		return w.handle.Score(ctx, w.stock, s.pod, shown, nodes)
+	})
 }

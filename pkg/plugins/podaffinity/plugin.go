@@ -1,5 +1,5 @@
 // Package podaffinity wraps upstream's InterPodAffinity, which still does the judging.
-// It shows that plugin absent members at home, and only the pods that affect the verdict.
+// It shows that plugin only the pods that affect the verdict, and for preferred anti-affinity absent members too.
 package podaffinity
 
 import (
@@ -14,27 +14,26 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 )
 
-// wrapped is upstream's plugin on a stage of its own.
+// wrapped is upstream's plugin with a handle of its own.
 type wrapped struct {
-	stock *interpodaffinity.InterPodAffinity
-	stage *cycle.Stage
-	index *members.Index
+	cycle.Scored
+	stock  *interpodaffinity.InterPodAffinity
+	handle *cycle.FilteredHandle
 }
 
-func wrap(ctx context.Context, handle fwk.Handle, index *members.Index, features feature.Features) (wrapped, error) {
-	stage := &cycle.Stage{Handle: handle}
-	stock, err := interpodaffinity.New(ctx, &config.InterPodAffinityArgs{HardPodAffinityWeight: 1}, stage, features)
+func wrap(ctx context.Context, name string, handle fwk.Handle, args *config.InterPodAffinityArgs, features feature.Features) (wrapped, error) {
+	filtered := &cycle.FilteredHandle{Handle: handle}
+	stock, err := interpodaffinity.New(ctx, args, filtered, features)
 	if err != nil {
 		return wrapped{}, err
 	}
-	return wrapped{stock.(*interpodaffinity.InterPodAffinity), stage, index}, nil
+	return wrapped{cycle.Scored{Key: fwk.StateKey("PreScore" + name)}, stock.(*interpodaffinity.InterPodAffinity), filtered}, nil
 }
 
-// Plugin is ZonalPodAffinity. It filters by required terms, and scores by the pod's own preferred ones.
+// Plugin is ZonalPodAffinity.
 type Plugin struct{ wrapped }
 
 var (
@@ -46,26 +45,24 @@ var (
 )
 
 // New returns the plugin.
-func New(ctx context.Context, handle fwk.Handle, index *members.Index, features feature.Features) (*Plugin, error) {
-	w, err := wrap(ctx, handle, index, features)
+func New(ctx context.Context, handle fwk.Handle, args *config.InterPodAffinityArgs, features feature.Features) (*Plugin, error) {
+	w, err := wrap(ctx, names.ZonalPodAffinity, handle, args, features)
 	return &Plugin{w}, err
 }
 
 // Name implements fwk.Plugin.
 func (*Plugin) Name() string { return names.ZonalPodAffinity }
 
-// EventsToRegister adds to upstream's events. The index wakes a pod when a seat changes.
+// EventsToRegister adds to upstream's events.
 func (p *Plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
 	events, err := p.stock.EventsToRegister(ctx)
 	return append(events,
-		// A home may gain a domain or room, or lose its last node; a deleted node takes its pods out of the count.
-		cycle.OnAny(fwk.Node, cycle.NodesChanged),
+		// A deleted node takes its pods out of the count.
+		cycle.OnAny(fwk.Node, fwk.Delete),
 		// Upstream retries only for a pod that matched all of the terms, although one is enough to repel.
 		cycle.On(fwk.Pod, fwk.Delete|fwk.UpdatePodLabel, func(pod, before, after *v1.Pod) bool {
 			return before != nil && (mayRepel(pod, before) || mayRepel(before, pod) || (after == nil && mayBeFirst(pod, before)))
 		}),
-		// Any pod's resources may be the room that an absent sibling lacks.
-		cycle.On(fwk.Pod, fwk.Delete, func(pod, before, after *v1.Pod) bool { return cycle.Left(before, after) && p.index.WantsRoom(pod) }),
 	), err
 }
 

@@ -14,120 +14,140 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
-const (
-	preferredKey fwk.StateKey = "Preferred" + names.ZonalPodAffinity
-	scoreKey     fwk.StateKey = "PreScore" + names.ZonalPodAffinity
-)
+const selectionKey fwk.StateKey = "Preferred" + names.ZonalPodAffinity
 
-// preferred holds what the pod's preferred terms select.
-type preferred struct {
-	view    *members.View
+// selection is what some of the pod's preferred terms select.
+type selection struct {
+	// pod has only those terms.
+	pod     *v1.Pod
 	domains []*reach.Domains
-	pods    sets.Set[*members.Placed]
+	pods    sets.Set[*snapshot.Placed]
 	seats   []fwk.NodeInfo
 }
 
-func (s *preferred) Clone() fwk.StateData { return s }
+func (s *selection) Clone() fwk.StateData { return s }
 
-// prepareScore runs at PreFilter, because the search must know how the preferences divide the nodes.
-func prepareScore(cs fwk.CycleState, c *cycle.Cycle, info fwk.PodInfo) {
-	attract, repel := info.GetPreferredAffinityTerms(), info.GetPreferredAntiAffinityTerms()
-	if len(attract)+len(repel) == 0 {
+// addPreferences runs at PreFilter, because the search must know how the preferences divide the nodes.
+func (p *Plugin) addPreferences(cs fwk.CycleState, c *cycle.Cycle) {
+	if len(c.Info.GetPreferredAffinityTerms())+len(c.Info.GetPreferredAntiAffinityTerms()) == 0 {
 		return
 	}
-	s := &preferred{view: c.View, pods: sets.New[*members.Placed]()}
-	seated := map[string]sets.Set[fwk.PodInfo]{}
-	for i, weighted := range slices.Concat(attract, repel) {
-		term := weighted.AffinityTerm
+	var attract, repel [2][]v1.WeightedPodAffinityTerm
+	if stated := c.Pod.Spec.Affinity.PodAffinity; stated != nil {
+		// Being near another pod is worth nothing in the wrong zone.
+		attract[cycle.AboveEvenness] = stated.PreferredDuringSchedulingIgnoredDuringExecution
+	}
+	if stated := c.Pod.Spec.Affinity.PodAntiAffinity; stated != nil {
+		repel = cycle.Split(c, stated.PreferredDuringSchedulingIgnoredDuringExecution, func(term v1.WeightedPodAffinityTerm) bool {
+			return c.NamesZones(term.PodAffinityTerm.TopologyKey)
+		})
+	}
+	for precedence := range repel {
+		if len(attract[precedence])+len(repel[precedence]) == 0 {
+			continue
+		}
+		s := selectBy(c, attract[precedence], repel[precedence])
+		if !c.Ranked {
+			cs.Write(selectionKey, s)
+			continue
+		}
+		c.Preferences = append(c.Preferences, cycle.Preference{Plugin: p.Name(), Precedence: cycle.Precedence(precedence),
+			Score: func(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeScoreList, *fwk.Status) {
+				return p.handle.Score(ctx, p.stock, s.pod, s.shown(c.SetOf(nodes), nil), nodes)
+			}})
+	}
+}
+
+func selectBy(c *cycle.Cycle, attract, repel []v1.WeightedPodAffinityTerm) *selection {
+	pod := *c.Pod
+	pod.Spec.Affinity = &v1.Affinity{
+		PodAffinity:     &v1.PodAffinity{PreferredDuringSchedulingIgnoredDuringExecution: attract},
+		PodAntiAffinity: &v1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: repel},
+	}
+	info, _ := framework.NewPodInfo(&pod) // upstream's PreFilter refuses a pod whose terms cannot be parsed
+	s := &selection{pod: &pod, pods: sets.New[*snapshot.Placed]()}
+	type seatOnKey struct {
+		template *members.Template
+		key      string
+	}
+	seated := sets.New[seatOnKey]()
+	for i, weighted := range slices.Concat(info.GetPreferredAffinityTerms(), info.GetPreferredAntiAffinityTerms()) {
+		term, repels := weighted.AffinityTerm, i >= len(attract)
 		domains := c.Topology.Domains(term.TopologyKey)
-		if !c.Home.HasChoice(domains) {
+		if c.Ranked && !c.Home.HasChoice(domains) {
 			continue
 		}
 		s.domains = append(s.domains, domains)
-		weights := c.Lean(domains)
+		weights := c.ClassifyBy(domains)
 		for placed := range c.Pods.SelectedBy(term) {
-			if c.Home.Touches(domains, placed.Position()) && catalog.MaySelect(term, placed.Info().GetPod()) {
+			other := placed.Info().GetPod()
+			if c.Home.Touches(domains, placed.Position()) && catalog.MaySelect(term, other) && (!repels || !c.IsOutgoing(other)) {
 				s.pods.Insert(placed)
 				weights[domains.Of[placed.Position()]]++
 			}
 		}
-		if i < len(attract) {
+		if !repels {
 			continue
 		}
-		if seated[term.TopologyKey] == nil {
-			seated[term.TopologyKey] = sets.New[fwk.PodInfo]()
-		}
-		for _, seat := range c.SeatsSelectedBy(func(home *reach.Set) bool { return !home.HasChoice(domains) }, term) {
-			if c.PlacedReplica(seat.Member) != nil || !catalog.MaySelect(term, seat.Seat.GetPod()) {
+		for _, m := range c.Index().SelectedBy(term) {
+			seat, ok := c.SeatUnderSpread(m, term.TopologyKey)
+			// Upstream counts a terminating pod.
+			onNode := func(pod *v1.Pod) bool { return members.LongRunning(pod) && c.Find(pod) != nil }
+			if !ok || seat.Home.HasChoice(domains) || slices.ContainsFunc(m.Pods, onNode) || !catalog.MaySelect(term, seat.Pod.GetPod()) {
 				continue
 			}
 			weights[seat.Home.Only(domains)]++
-			if !seated[term.TopologyKey].Has(seat.Seat) {
-				seated[term.TopologyKey].Insert(seat.Seat)
-				s.seats = append(s.seats, standIn(c.View, seat, term.TopologyKey))
+			if id := (seatOnKey{m.Template, term.TopologyKey}); !seated.Has(id) {
+				seated.Insert(id)
+				s.seats = append(s.seats, standIn(c, seat, domains))
 			}
 		}
 	}
-	cs.Write(preferredKey, s)
+	return s
 }
 
-// PreScore hides the other pods' own terms, which NeighbourPreferences weighs far lower.
-func (p *Plugin) PreScore(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
-	s, err := cycle.Read[*preferred](cs, preferredKey)
-	if err != nil {
-		return cycle.Skip()
-	}
-	shown, sample := slices.Clone(s.seats), cycle.SetOf(s.view, nodes)
+// standIn shows a seat on a node that has only this one label, so that it counts on no other key.
+func standIn(c *cycle.Cycle, seat seats.Seat, domains *reach.Domains) fwk.NodeInfo {
+	labels := map[string]string{domains.Key: domains.Names[seat.Home.Only(domains)]}
+	return withoutTerms(c.Nodes[seat.Home.Nodes[0]], seat.Pod).Relabel(labels)
+}
+
+func withoutTerms(node fwk.NodeInfo, info fwk.PodInfo) *snapshot.StandIn {
+	return snapshot.NewStandIn(node, &framework.PodInfo{Pod: info.GetPod()})
+}
+
+// shown returns the selected pods that matter to the sample. Only the neighbours are shown with their own terms.
+func (s *selection) shown(sample *reach.Set, neighbours sets.Set[*snapshot.Placed]) []fwk.NodeInfo {
+	shown := slices.Clone(s.seats)
 	for placed := range s.pods {
-		if touches(sample, s.domains, placed.Position()) {
-			shown = append(shown, members.NewStandIn(placed.NodeInfo, &framework.PodInfo{Pod: placed.Info().GetPod()}))
+		if !neighbours.Has(placed) && touches(sample, s.domains, placed.Position()) {
+			shown = append(shown, withoutTerms(placed.NodeInfo, placed.Info()))
 		}
 	}
-	return p.preScore(ctx, cs, scoreKey, pod, shown)
+	for placed := range neighbours {
+		shown = append(shown, placed)
+	}
+	return shown
 }
 
-// Score implements fwk.ScorePlugin.
-func (p *Plugin) Score(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	return p.score(ctx, cs, scoreKey, pod, node)
-}
-
-// ScoreExtensions implements fwk.ScorePlugin.
-func (p *Plugin) ScoreExtensions() fwk.ScoreExtensions { return normalizer{p.wrapped, scoreKey} }
-
-// nested keeps upstream's scoring state apart: it has one key, and we use the plugin twice.
-type nested struct{ state fwk.CycleState }
-
-func (n nested) Clone() fwk.StateData { return n }
-
-func (w wrapped) preScore(ctx context.Context, cs fwk.CycleState, key fwk.StateKey, pod *v1.Pod, shown []fwk.NodeInfo) *fwk.Status {
-	if len(shown) == 0 {
+// PreScore gives a pod that is not ranked upstream's whole score: its own terms and its neighbours'.
+func (p *Plugin) PreScore(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	c, status := cycle.Of(cs)
+	if c == nil {
+		return status
+	}
+	if c.Ranked {
 		return cycle.Skip()
 	}
-	defer w.stage.Show(shown)()
-	state := framework.NewCycleState()
-	cs.Write(key, nested{state})
-	return w.stock.PreScore(ctx, state, pod, nil)
-}
-
-func (w wrapped) score(ctx context.Context, cs fwk.CycleState, key fwk.StateKey, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	n, err := cycle.Read[nested](cs, key)
+	s, err := cycle.Read[*selection](cs, selectionKey)
 	if err != nil {
-		return 0, fwk.AsStatus(err)
+		s = &selection{pod: pod}
 	}
-	return w.stock.Score(ctx, n.state, pod, node)
-}
-
-type normalizer struct {
-	wrapped
-	key fwk.StateKey
-}
-
-func (z normalizer) NormalizeScore(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, scores fwk.NodeScoreList) *fwk.Status {
-	n, err := cycle.Read[nested](cs, z.key)
-	if err != nil {
-		return fwk.AsStatus(err)
-	}
-	return z.stock.NormalizeScore(ctx, n.state, pod, scores)
+	return p.scoreWithNeighbours(ctx, cs, c, s, nodes)
 }

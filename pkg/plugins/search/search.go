@@ -1,11 +1,11 @@
 package search
 
 import (
+	"cmp"
 	"iter"
 	"math/rand/v2"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -21,23 +21,24 @@ const (
 
 type search struct {
 	*cycle.Cycle
-	size     int
-	filter   func([]fwk.NodeInfo) []*fwk.Status
-	verdicts map[fwk.NodeInfo]*fwk.Status
+	size   int
+	filter func([]fwk.NodeInfo) []*fwk.Status
 
 	classOf []class
 	shares  map[class]*share
 	// open counts the classes that still take nodes.
 	open   int
 	sample sets.Set[string]
+	// Nodes that do more than maxHarm are passed over. nextHarm is the least that one of those does, or zero.
+	maxHarm, nextHarm int
 }
 
 // share is one class's part of the sample. It comes from the best tier in which the class has a feasible node.
 type share struct {
 	found int
-	// reluctant counts the nodes with a PreferNoSchedule taint, which do not fill the share.
-	reluctant int
-	closed    bool
+	// softTainted counts the nodes with a PreferNoSchedule taint, which do not fill the share.
+	softTainted int
+	closed      bool
 }
 
 // run returns no node only if none of the home's is feasible.
@@ -45,9 +46,9 @@ func (s *search) run(classes *classifier) sets.Set[string] {
 	if position, ok := s.Topology.Position(s.Pod.Status.NominatedNodeName); ok && s.anyFeasible([]int{position}) {
 		return sets.New(s.Pod.Status.NominatedNodeName)
 	}
-	tiers := []cycle.Tier{{Nodes: s.Home.Nodes}}
-	if s.Order != nil {
-		tiers = s.Order(s.anyFeasible)
+	tiers := []cycle.Tier{{Parts: [][]int{s.Home.Nodes}}}
+	if s.Ranking != nil {
+		tiers = s.Ranking.Tiers(s.anyFeasible)
 	}
 	s.classOf = classes.classify(s.Cycle)
 	s.shares, s.sample = map[class]*share{}, sets.New[string]()
@@ -55,21 +56,29 @@ func (s *search) run(classes *classifier) sets.Set[string] {
 		s.shares[c] = &share{}
 	}
 	s.open = len(s.shares)
-	for _, tier := range tiers {
-		if s.open == 0 {
-			break
+	for {
+		for _, tier := range tiers {
+			if s.open > 0 {
+				s.draw(tier)
+			}
 		}
-		s.draw(tier)
+		if len(s.sample) > 0 || s.nextHarm == 0 {
+			return s.sample
+		}
+		s.maxHarm, s.nextHarm = s.nextHarm, 0
 	}
-	return s.sample
 }
 
 func (s *search) draw(tier cycle.Tier) {
 	var batch []int
 	size := s.size
-	for position := range scattered(tier.Nodes) {
+	for position := range scattered(tier.Parts) {
 		share := s.shareOf(position)
-		if share.closed || (tier.Except != nil && tier.Except(position)) || (share.reluctant >= s.size && s.reluctant(position)) {
+		if share.closed || (tier.Except != nil && tier.Except(position)) || (share.softTainted >= s.size && s.SoftTainted(position)) {
+			continue
+		}
+		if harm := s.Harm(position); harm > s.maxHarm {
+			s.nextHarm = min(harm, cmp.Or(s.nextHarm, harm))
 			continue
 		}
 		if batch = append(batch, position); len(batch) < size {
@@ -84,7 +93,7 @@ func (s *search) draw(tier cycle.Tier) {
 	}
 	s.admit(batch)
 	for _, share := range s.shares {
-		if share.found+share.reluctant > 0 {
+		if share.found+share.softTainted > 0 {
 			s.close(share)
 		}
 	}
@@ -94,13 +103,13 @@ func (s *search) admit(batch []int) (admitted int) {
 	s.judge(batch)
 	for _, position := range batch {
 		share := s.shareOf(position)
-		if !s.verdicts[s.Nodes[position]].IsSuccess() || share.found >= s.size {
+		if !s.Verdicts[s.Nodes[position]].IsSuccess() || share.found >= s.size {
 			continue
 		}
 		s.sample.Insert(s.Nodes[position].Node().Name)
 		admitted++
-		if s.reluctant(position) {
-			share.reluctant++
+		if s.SoftTainted(position) {
+			share.softTainted++
 		} else {
 			share.found++
 		}
@@ -128,16 +137,12 @@ func (s *search) shareOf(position int) *share {
 	return s.shares[s.classOf[position]]
 }
 
-func (s *search) reluctant(position int) bool {
-	return slices.ContainsFunc(s.Nodes[position].Node().Spec.Taints, func(t v1.Taint) bool { return t.Effect == v1.TaintEffectPreferNoSchedule })
-}
-
-// spareThePreemptor marks the refusals that no eviction could lift. Upstream finds that out by
+// markUnresolvable marks the refusals that no eviction could lift. Upstream finds that out by
 // copying each node and the cycle's state, which is most of what a pod that fits nowhere costs.
-func (s *search) spareThePreemptor() {
+func (s *search) markUnresolvable() {
 	for _, position := range s.Home.Nodes {
-		if status := s.verdicts[s.Nodes[position]]; status.Code() == fwk.Unschedulable && !s.HasVictim(position, s.Pod) {
-			s.verdicts[s.Nodes[position]] = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, status.Reasons()...).WithPlugin(status.Plugin())
+		if status := s.Verdicts[s.Nodes[position]]; status.Code() == fwk.Unschedulable && !s.HasVictim(position, s.Pod) {
+			s.Verdicts[s.Nodes[position]] = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, status.Reasons()...).WithPlugin(status.Plugin())
 		}
 	}
 }
@@ -147,7 +152,7 @@ func (s *search) anyFeasible(positions []int) bool {
 	for size := 1; len(rest) > 0; size = min(4*size, maxBatch) {
 		batch := rest[:min(size, len(rest))]
 		s.judge(batch)
-		if slices.ContainsFunc(batch, func(position int) bool { return s.verdicts[s.Nodes[position]].IsSuccess() }) {
+		if slices.ContainsFunc(batch, func(position int) bool { return s.Verdicts[s.Nodes[position]].IsSuccess() }) {
 			return true
 		}
 		rest = rest[len(batch):]
@@ -158,27 +163,38 @@ func (s *search) anyFeasible(positions []int) bool {
 func (s *search) judge(positions []int) {
 	nodes := make([]fwk.NodeInfo, 0, len(positions))
 	for _, position := range positions {
-		if _, judged := s.verdicts[s.Nodes[position]]; !judged {
+		if _, judged := s.Verdicts[s.Nodes[position]]; !judged {
 			nodes = append(nodes, s.Nodes[position])
 		}
 	}
 	for i, status := range s.filter(nodes) {
-		s.verdicts[nodes[i]] = status
+		s.Verdicts[nodes[i]] = status
 	}
 }
 
 // scattered yields each node once, from a random start and in long strides,
 // so that a sample does not consist of one node pool.
-func scattered(nodes []int) iter.Seq[int] {
+func scattered(parts [][]int) iter.Seq[int] {
 	const prime = 1_000_003 // above any node count, so it shares no factor with one
+	total := 0
+	for _, part := range parts {
+		total += len(part)
+	}
+	at := func(i int) int {
+		part := 0
+		for ; i >= len(parts[part]); part++ {
+			i -= len(parts[part])
+		}
+		return parts[part][i]
+	}
 	return func(yield func(int) bool) {
-		if len(nodes) == 0 {
+		if total == 0 {
 			return
 		}
-		stride := prime % len(nodes)
-		for i, left := rand.IntN(len(nodes)), len(nodes); left > 0 && yield(nodes[i]); left-- {
-			if i += stride; i >= len(nodes) {
-				i -= len(nodes)
+		stride := prime % total
+		for i, left := rand.IntN(total), total; left > 0 && yield(at(i)); left-- {
+			if i += stride; i >= total {
+				i -= total
 			}
 		}
 	}

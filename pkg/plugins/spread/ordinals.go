@@ -1,9 +1,11 @@
 package spread
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 // blockCount counts one zone's members of a StatefulSet. With Z zones, a block is Z consecutive ordinals.
@@ -13,38 +15,39 @@ type blockCount struct {
 	// prefix adds the earlier blocks that are complete, so that an uneven past is made up for.
 	// A block with a gap is left out: it will be even once its last pod arrives.
 	prefix int
+	// equal counts the members of other StatefulSets that have the pod's ordinal: follower N copies leader N.
+	equal int
+	// spares is true if an ordinal of the block that is still to come should avoid the zone. Taking it leaves that one a choice.
+	spares bool
 }
 
-func countBlocks(view *members.View, candidates map[int][]int, anyFeasible func(nodes []int) bool) map[int]blockCount {
-	var replicas []members.Standing
-	zones := sets.New[int]()
-	for _, sibling := range view.Siblings() {
-		if zone, known := zoneOf(sibling); known && sibling.Workload == view.Self.Workload && sibling.Ordinal >= 0 {
-			replicas = append(replicas, sibling)
-			if sibling.State != members.Dormant {
-				zones.Insert(zone)
-			}
+func (c blockCount) equalOrdinals() int {
+	if c.spares {
+		return 2*c.equal - 1
+	}
+	return 2 * c.equal
+}
+
+func (r *ranking) countBlocks(size int) map[int]blockCount {
+	var replicas, peers []spot
+	filled, placed := map[int]int{}, sets.New(r.Self.Ordinal)
+	for _, other := range slices.Concat(r.Siblings(), r.Relatives()) {
+		switch s := spotOf(r.View, other); {
+		case !s.inAZone || s.Ordinal < 0:
+		case s.Workload == r.Self.Workload:
+			replicas = append(replicas, s)
+			filled[s.Ordinal/size]++
+			placed.Insert(s.Ordinal)
+		case s.State.Counts():
+			peers = append(peers, s)
 		}
-	}
-	if len(replicas) == 0 {
-		return nil
-	}
-	for zone, nodes := range candidates {
-		if !zones.Has(zone) && anyFeasible(nodes) {
-			zones.Insert(zone)
-		}
-	}
-	size := max(1, len(zones))
-	filled := map[int]int{}
-	for _, replica := range replicas {
-		filled[replica.Ordinal/size]++
 	}
 
-	counts, own := map[int]blockCount{}, view.Self.Ordinal/size
+	counts, own := map[int]blockCount{}, r.Self.Ordinal/size
 	for _, replica := range replicas {
 		c, block := counts[replica.Zone], replica.Ordinal/size
 		switch {
-		case replica.State == members.Dormant:
+		case replica.State == seats.Dormant:
 			if block == own {
 				c.dormant++
 			}
@@ -55,6 +58,14 @@ func countBlocks(view *members.View, candidates map[int][]int, anyFeasible func(
 			c.prefix++
 		}
 		counts[replica.Zone] = c
+	}
+	for _, peer := range peers {
+		c := counts[peer.Zone]
+		if peer.Ordinal == r.Self.Ordinal {
+			c.equal++
+		}
+		c.spares = c.spares || (peer.Ordinal/size == own && peer.Ordinal < r.Replicas && !placed.Has(peer.Ordinal))
+		counts[peer.Zone] = c
 	}
 	return counts
 }

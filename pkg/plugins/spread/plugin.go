@@ -1,139 +1,156 @@
-// Package spread keeps a group's members apart, counting each one where its data is.
+// Package spread keeps a group's members apart, counting each one where its data is,
+// and leaves the absent ones a way back.
 package spread
 
 import (
 	"context"
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/room"
 )
 
-const stateKey fwk.StateKey = names.VolumeZoneSpread
+const (
+	stateKey fwk.StateKey = names.VolumeZoneSpread
+	scoreKey fwk.StateKey = "PreScore" + names.VolumeZoneSpread
+)
 
-// Plugin is VolumeZoneSpread. It never rejects a node.
+// Plugin is VolumeZoneSpread. Spreading never rejects a node; only a seat does.
 type Plugin struct {
+	cycle.Scored
 	handle fwk.Handle
-	index  *members.Index
+	// weights are the profile's, by score plugin.
+	weights func() map[string]int64
 }
 
 var (
 	_ fwk.PreFilterPlugin   = &Plugin{}
+	_ fwk.FilterPlugin      = &Plugin{}
 	_ fwk.PreScorePlugin    = &Plugin{}
 	_ fwk.ScorePlugin       = &Plugin{}
 	_ fwk.ReservePlugin     = &Plugin{}
 	_ fwk.EnqueueExtensions = &Plugin{}
 )
 
-// New returns the plugin.
-func New(handle fwk.Handle, index *members.Index) *Plugin { return &Plugin{handle, index} }
+// New returns the plugin. The weights are known only once the profile is built.
+func New(handle fwk.Handle, weights func() map[string]int64) *Plugin {
+	return &Plugin{cycle.Scored{Key: scoreKey}, handle, weights}
+}
 
 // Name implements fwk.Plugin.
 func (*Plugin) Name() string { return names.VolumeZoneSpread }
 
 type state struct {
-	*ranking
-	scores map[fwk.NodeInfo]int64
+	ranking *ranking
+	keeper  *room.Keeper
 }
 
 func (s *state) Clone() fwk.StateData { return s }
 
-// PreFilter tells the search which nodes to try first.
-func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	c := cycle.Of(cs, p.index, pod, nodes)
-	off := strings.TrimSpace(pod.Annotations[names.SpreadAnnotation]) == names.SpreadNone
-	if !off && !c.Self.Group.Solitary() && !c.Home.Local() {
-		r := newRanking(c.View)
-		c.Order = r.tiers
-		cs.Write(stateKey, &state{ranking: r})
+// PreFilter tells the search which nodes to try first, and finds the seats that compete with the pod.
+func (*Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, _ []fwk.NodeInfo) (_ *fwk.PreFilterResult, status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	c, status := cycle.Of(cs)
+	if c == nil {
+		return nil, status
 	}
-	return nil, cycle.Skip()
+	s := &state{newRanking(c), room.NewKeeper(c.View)}
+	cs.Write(stateKey, s)
+	if c.Ranked {
+		c.Ranking, c.Preferences = s.ranking, append(c.Preferences, nodePreferences(c)...)
+	}
+	if s.keeper == nil {
+		return nil, cycle.Skip()
+	}
+	c.SeatRules = append(c.SeatRules, s.keeper.Rules()...)
+	return nil, nil
 }
 
-// PreFilterExtensions implements fwk.PreFilterPlugin.
+// PreFilterExtensions implements fwk.PreFilterPlugin. Filter reads preemption's changes from the node that it is given.
 func (*Plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
-// PreScore gives the best nodes full marks and each next rank one less, so that the plugin's
-// weight alone decides what can outvote it.
-func (*Plugin) PreScore(_ context.Context, cs fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
-	s, err := cycle.Read[*state](cs, stateKey)
-	if err != nil {
-		return cycle.Skip()
-	}
-	feasible := cycle.SetOf(s.view, nodes)
-	s.rankZones(func(zone []int) bool { return slices.ContainsFunc(zone, feasible.Has) })
-	ranks := make([]rank, len(feasible.Nodes))
-	for i, position := range feasible.Nodes {
-		ranks[i] = s.rankOf(position)
-	}
-	order := slices.Compact(slices.SortedFunc(slices.Values(ranks), rank.compare))
-	if len(order) == 1 {
-		return cycle.Skip()
-	}
-	s.scores = make(map[fwk.NodeInfo]int64, len(ranks))
-	for i, position := range feasible.Nodes {
-		place, _ := slices.BinarySearchFunc(order, ranks[i], rank.compare)
-		s.scores[s.view.Nodes[position]] = max(fwk.MinScore, fwk.MaxScore-int64(place))
+// Filter refuses a node on which the pod would take an absent member's place.
+func (*Plugin) Filter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	switch s, err := cycle.Read[*state](cs, stateKey); {
+	case err != nil:
+		return fwk.AsStatus(err)
+	case s.keeper.Repelled(node):
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, names.ReasonSeatKept)
+	case s.keeper.Crowded(node):
+		return fwk.NewStatus(fwk.Unschedulable, names.ReasonRoomKept)
 	}
 	return nil
 }
 
-// Score implements fwk.ScorePlugin.
-func (*Plugin) Score(_ context.Context, cs fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
+// PreScore gives the best nodes full marks and each next rank one less, so that stock's scores only break ties.
+func (p *Plugin) PreScore(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
 	s, err := cycle.Read[*state](cs, stateKey)
 	if err != nil {
-		return 0, fwk.AsStatus(err)
+		return fwk.AsStatus(err)
 	}
-	return s.scores[node], nil
-}
-
-// ScoreExtensions implements fwk.ScorePlugin.
-func (*Plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
-
-// Reserve warns when a new volume misses the zone that it should have had, because that is permanent.
-func (p *Plugin) Reserve(_ context.Context, cs fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	s, err := cycle.Read[*state](cs, stateKey)
-	if err != nil {
-		return nil
-	}
-	view := s.view
-	i := slices.IndexFunc(view.Claims, func(c reach.Claim) bool {
-		shared := slices.ContainsFunc(view.Shared, func(other reach.Claim) bool { return other.Name == c.Name })
-		return c.Tie == reach.Free && !shared && !metav1.IsControlledBy(c, pod)
+	return p.Record(ctx, cs, nodes, func(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeScoreList, *fwk.Status) {
+		ranks, status := s.ranking.rankNodes(ctx, nodes, p.weights())
+		if !status.IsSuccess() {
+			return nil, status
+		}
+		var order []rank
+		for _, r := range ranks {
+			if place, found := slices.BinarySearchFunc(order, r, rank.compare); !found {
+				order = slices.Insert(order, place, r)
+			}
+		}
+		if len(order) == 1 {
+			return nil, cycle.Skip()
+		}
+		scores := make(fwk.NodeScoreList, len(ranks))
+		for i := range ranks {
+			place, _ := slices.BinarySearchFunc(order, ranks[i], rank.compare)
+			scores[i].Score = max(fwk.MinScore, fwk.MaxScore-int64(place))
+		}
+		return scores, nil
 	})
-	if i < 0 {
-		return nil
-	}
-	position, _ := view.Topology.Position(node)
-	if better, ok := s.betterZone(position); ok {
-		zones := view.Topology.Zones()
-		cycle.Warn(p.handle, pod, "UnevenVolumePlacement", fmt.Sprintf(
-			"The volume for claim %s is being made in %s, which has %d other member(s) of %s, and not in %s, which has %d: "+
-				"no node there could take the pod or get its volume, or the pod prefers another. A volume cannot move. "+
-				"To put that right, make room in %[5]s, then delete the claim and the pod.",
-			view.Claims[i].Name, zoneName(zones, position), s.inZone[zones.Of[position]].members, view.Self.Group,
-			zones.Names[better], s.inZone[better].members))
-	}
-	return nil
 }
 
-func zoneName(zones *reach.Domains, position int) string {
-	if zones.Of[position] == reach.None {
-		return "no zone"
+// Reserve records the choices that someone may have to put right.
+func (p *Plugin) Reserve(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, node string) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	s, err := cycle.Read[*state](cs, stateKey)
+	if err != nil {
+		return fwk.AsStatus(err)
 	}
-	return zones.NameOf(position)
+	position, _ := s.ranking.Topology.Position(node)
+	if note := s.ranking.unevenVolume(position); note != "" {
+		cycle.Warn(p.handle, pod, "UnevenVolumePlacement", note)
+	}
+	if note := seatsThatGaveWay(s.ranking.Cycle, position); note != "" {
+		cycle.Warn(p.handle, pod, "SeatGaveWay", note)
+	}
+	return nil
 }
 
 // Unreserve implements fwk.ReservePlugin.
 func (*Plugin) Unreserve(context.Context, fwk.CycleState, *v1.Pod, string) {}
 
-// EventsToRegister registers nothing; a plugin without the method would be given every event.
-func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) { return nil, nil }
+// EventsToRegister covers what gives a seat other room. Package requeue wakes a pod when the seat itself changes.
+func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return []fwk.ClusterEventWithHint{
+		// A home may gain a domain or room, or lose its last node.
+		cycle.OnAny(fwk.Node, cycle.NodesChanged),
+		// Any pod's place may be the one that an absent member can take instead. It counts from when that pod terminates.
+		cycle.On(fwk.Pod, fwk.Delete|fwk.Update, func(pod, before, after *v1.Pod) bool {
+			// The pod's own labels, requests or tolerations may have changed.
+			changed := before != nil && after != nil && after.UID == pod.UID && (after.Generation != before.Generation || !maps.Equal(after.Labels, before.Labels))
+			return changed || cycle.Left(before, after)
+		}),
+		// A pod that has shrunk leaves room too.
+		cycle.OnAny(fwk.Pod, fwk.UpdatePodScaleDown),
+	}, nil
+}

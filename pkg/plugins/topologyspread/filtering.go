@@ -13,16 +13,18 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/skew"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 const filterKey fwk.StateKey = "PreFilter" + names.ZonalTopologySpread
 
 type filterState struct {
-	view    *members.View
+	view    *podview.View
 	trials  []trial
 	returns []skew.Constraint
 }
@@ -31,9 +33,10 @@ type filterState struct {
 // seat counts on the zone key and not on the hostname.
 type trial struct {
 	pod *v1.Pod
-	// seated counts all seats; kept those that have not given way, if some have; bare none, if there are any.
+	// seated counts all seats; kept those that block, if some do not; bare none, if there are any.
 	seated, kept, bare fwk.CycleState
-	fixed              sets.Set[types.UID]
+	// fixed are the pods of the seats' members, which count at home wherever they are nominated.
+	fixed sets.Set[types.UID]
 }
 
 func (t *trial) states() []*fwk.CycleState { return []*fwk.CycleState{&t.seated, &t.kept, &t.bare} }
@@ -52,23 +55,27 @@ func (s *filterState) Clone() fwk.StateData {
 }
 
 // PreFilter implements fwk.PreFilterPlugin.
-func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if len(pod.Spec.TopologySpreadConstraints) == 0 {
-		return nil, cycle.Skip()
+func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, _ []fwk.NodeInfo) (_ *fwk.PreFilterResult, status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	c, status := cycle.Of(cs)
+	if c == nil {
+		return nil, status
 	}
-	c := cycle.Of(cs, p.index, pod, nodes)
-	if err := prepareScore(cs, c); err != nil {
+	if err := p.addPreferences(c); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
+	if len(c.SpreadConstraints) == 0 {
+		return nil, cycle.Skip()
+	}
 	s := &filterState{view: c.View}
-	for _, constraint := range skew.Constraints(c.View, v1.DoNotSchedule) {
+	for _, constraint := range skew.Hard(c.View) {
 		if constraint.Returns() {
 			s.returns = append(s.returns, constraint)
 			if c.Home.Span(constraint.Domains).Nodes[reach.None] == nil {
 				continue
 			}
 		}
-		t, err := p.newTrial(ctx, c.View, constraint)
+		t, err := p.newTrial(ctx, c, constraint)
 		if err != nil {
 			return nil, fwk.AsStatus(err)
 		}
@@ -81,7 +88,8 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, 
 	return nil, nil
 }
 
-func (p *Plugin) newTrial(ctx context.Context, view *members.View, constraint skew.Constraint) (trial, error) {
+func (p *Plugin) newTrial(ctx context.Context, c *cycle.Cycle, constraint skew.Constraint) (trial, error) {
+	view := c.View
 	pod := *view.Pod
 	pod.Labels, pod.Spec.TopologySpreadConstraints = view.Labels, []v1.TopologySpreadConstraint{constraint.TopologySpreadConstraint}
 	t := trial{pod: &pod}
@@ -109,32 +117,36 @@ func (p *Plugin) newTrial(ctx context.Context, view *members.View, constraint sk
 	}
 	// Two empty domains keep the minimum right when a nominated pod is added to one.
 	for _, position := range census.Empty(max(2, constraint.DomainsWanted())) {
-		base = append(base, members.NewStandIn(view.Nodes[position], nil))
+		base = append(base, snapshot.NewStandIn(view.Nodes[position], nil))
 	}
 	seated, kept, bare := slices.Clip(base), slices.Clip(base), slices.Clip(base)
-	gaveWay := false
-	for _, seat := range census.Absent {
-		taken, free := members.NewStandIn(view.Nodes[seat.Position], seat.Seat.Seat), members.NewStandIn(view.Nodes[seat.Position], nil)
+	yielded := false
+	t.fixed = sets.New[types.UID]()
+	for _, seat := range census.Seats {
+		taken, free := snapshot.NewStandIn(view.Nodes[seat.Position], seat.Pod), snapshot.NewStandIn(view.Nodes[seat.Position], nil)
 		seated, bare = append(seated, taken), append(bare, free)
-		strands := view.Settings.EnforceSpreadOnReturn || !seat.Home.Fixes(constraint.TopologyKey)
-		if view.Keep(members.Hold{Seat: seat.Seat, Domains: constraint.Domains, Firm: seat.Wanted() && strands}) {
+		if seat.Blocks() {
 			kept = append(kept, taken)
 		} else {
-			kept, gaveWay = append(kept, free), true
+			kept, yielded = append(kept, free), true
+		}
+		for _, pod := range seat.Member.Pods {
+			t.fixed.Insert(pod.UID)
 		}
 	}
-	t.seated, t.fixed = judge(seated), members.PodsOf(census.Seats)
-	if len(census.Absent) > 0 {
-		t.bare = judge(bare)
+	t.seated = judge(seated)
+	if len(census.Seats) > 0 {
+		t.bare, c.SeatRules = judge(bare), append(c.SeatRules, census.SeatRule())
 	}
-	if gaveWay {
+	if yielded {
 		t.kept = judge(kept)
 	}
 	return t, errs
 }
 
 // Filter implements fwk.FilterPlugin.
-func (p *Plugin) Filter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+func (p *Plugin) Filter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
 	s, err := cycle.Read[*filterState](cs, filterKey)
 	if err != nil {
 		return fwk.AsStatus(err)
@@ -169,7 +181,11 @@ func (p *Plugin) RemovePod(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, ot
 	return update(ctx, cs, other, node, p.stock.RemovePod)
 }
 
-func update(ctx context.Context, cs fwk.CycleState, other fwk.PodInfo, node fwk.NodeInfo, change cycle.PodChange) *fwk.Status {
+// podChange is upstream's AddPod or RemovePod.
+type podChange func(ctx context.Context, state fwk.CycleState, pod *v1.Pod, other fwk.PodInfo, node fwk.NodeInfo) *fwk.Status
+
+func update(ctx context.Context, cs fwk.CycleState, other fwk.PodInfo, node fwk.NodeInfo, change podChange) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
 	s, err := cycle.Read[*filterState](cs, filterKey)
 	if err != nil {
 		return fwk.AsStatus(err)

@@ -9,21 +9,22 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/metrics"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 )
 
 // Plugin is ZonalTopologySpread.
 type Plugin struct {
-	stock *podtopologyspread.PodTopologySpread
-	stage *cycle.Stage
-	index *members.Index
+	cycle.Scored
+	stock    *podtopologyspread.PodTopologySpread
+	handle   *cycle.FilteredHandle
+	defaults *podview.DefaultSpread
 }
 
 var (
@@ -35,21 +36,22 @@ var (
 	_ fwk.EnqueueExtensions = &Plugin{}
 )
 
-// New returns the plugin. It has no default constraints: VolumeZoneSpread takes their place.
-func New(ctx context.Context, handle fwk.Handle, index *members.Index, features feature.Features) (*Plugin, error) {
-	stage := &cycle.Stage{Handle: handle}
-	stock, err := podtopologyspread.New(ctx, &config.PodTopologySpreadArgs{DefaultingType: config.ListDefaulting}, stage, features)
+// New returns the plugin.
+func New(ctx context.Context, handle fwk.Handle, defaults *podview.DefaultSpread, features feature.Features) (*Plugin, error) {
+	filtered := &cycle.FilteredHandle{Handle: handle}
+	stock, err := podtopologyspread.New(ctx, defaults.Args, filtered, features)
 	if err != nil {
 		return nil, err
 	}
-	return &Plugin{stock.(*podtopologyspread.PodTopologySpread), stage, index}, nil
+	return &Plugin{cycle.Scored{Key: scoreKey}, stock.(*podtopologyspread.PodTopologySpread), filtered, defaults}, nil
 }
 
 // Name implements fwk.Plugin.
 func (*Plugin) Name() string { return names.ZonalTopologySpread }
 
 // Reserve records the skew that a return was allowed to make.
-func (p *Plugin) Reserve(_ context.Context, cs fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+func (p *Plugin) Reserve(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, node string) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
 	s, err := cycle.Read[*filterState](cs, filterKey)
 	if err != nil {
 		return nil
@@ -67,7 +69,7 @@ func (p *Plugin) Reserve(_ context.Context, cs fwk.CycleState, pod *v1.Pod, node
 	}
 	if len(skews) > 0 {
 		metrics.ReturnsOverSkew.Inc()
-		cycle.Warn(p.stage, pod, "ReturnedOverSkew", "The pod goes back to its volume although "+strings.Join(skews, ", and ")+
+		cycle.Warn(p.handle, pod, "ReturnedOverSkew", "The pod goes back to its volume although "+strings.Join(skews, ", and ")+
 			". Keeping it down would not reduce the skew; rebuilding a member in another domain would.")
 	}
 	return nil

@@ -1,4 +1,4 @@
-package members
+package snapshot
 
 import (
 	v1 "k8s.io/api/core/v1"

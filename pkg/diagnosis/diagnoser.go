@@ -11,12 +11,14 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
-// Doctor diagnoses the pods of one profile.
-type Doctor struct {
+// Diagnoser diagnoses the pods of one profile.
+type Diagnoser struct {
 	framework   framework.Framework
 	claims      corelisters.PersistentVolumeClaimLister
 	classes     storagelisters.StorageClassLister
@@ -24,10 +26,10 @@ type Doctor struct {
 	replicaSets appslisters.ReplicaSetLister
 }
 
-// NewDoctor must be called before the framework's informers start.
-func NewDoctor(fw framework.Framework) *Doctor {
+// NewDiagnoser must be called before the framework's informers start.
+func NewDiagnoser(fw framework.Framework) *Diagnoser {
 	informers := fw.SharedInformerFactory()
-	return &Doctor{
+	return &Diagnoser{
 		framework:   fw,
 		claims:      informers.Core().V1().PersistentVolumeClaims().Lister(),
 		classes:     informers.Storage().V1().StorageClasses().Lister(),
@@ -38,14 +40,27 @@ func NewDoctor(fw framework.Framework) *Doctor {
 
 // exam is one diagnosis in progress.
 type exam struct {
-	*Doctor
-	*members.View
-	verdicts *verdicts
+	*Diagnoser
+	*podview.View
+	verdicts  *verdicts
+	seatRules []seats.Rule
 }
 
 // Diagnose explains a scheduling cycle that found no node.
-func (d *Doctor) Diagnose(ctx context.Context, view *members.View, state fwk.CycleState, statuses fwk.NodeToStatusReader) Finding {
-	e := &exam{Doctor: d, View: view, verdicts: newVerdicts(ctx, d.framework, view, state, statuses)}
+func (d *Diagnoser) Diagnose(ctx context.Context, view *podview.View, seatRules []seats.Rule, state fwk.CycleState, statuses fwk.NodeToStatusReader) (finding Finding) {
+	var err error
+	func() {
+		defer recovery.AsError(ctx, &err)
+		finding = (&exam{d, view, newVerdicts(ctx, d.framework, view, state, statuses), seatRules}).diagnose()
+	}()
+	if err != nil {
+		return Finding{Cause: Undetermined, Evidence: err.Error(), Remedy: "act on the filters' own reasons"}
+	}
+	return finding
+}
+
+func (e *exam) diagnose() Finding {
+	view := e.View
 	if finding, ok := e.unusableClaim(); ok {
 		return finding
 	}

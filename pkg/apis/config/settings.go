@@ -1,0 +1,70 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+)
+
+// Settings are one profile's arguments for our plugins, which all of them share.
+type Settings struct {
+	ZoneKeys              []string
+	GroupLabels           [][]string
+	InstanceLabels        []string
+	DormantAfter          time.Duration
+	SeatTimeout           time.Duration
+	EnforceSpreadOnReturn bool
+	// IgnoreAbsent counts only pods, which is how kubectl zonal judges the stock scheduler's.
+	IgnoreAbsent bool
+}
+
+// SettingsOf defaults and validates a profile's arguments.
+func SettingsOf(profile *schedulerconfig.KubeSchedulerProfile) (*Settings, error) {
+	pin := ArgsOf(profile, names.VolumeZonePin, &VolumeZonePinArgs{})
+	spread := ArgsOf(profile, names.VolumeZoneSpread, &VolumeZoneSpreadArgs{})
+	err := errors.Join(complete(names.VolumeZonePin, pin), complete(names.VolumeZoneSpread, spread))
+	return &Settings{
+		ZoneKeys:              pin.ZoneKeys,
+		GroupLabels:           spread.GroupLabels,
+		InstanceLabels:        spread.InstanceLabels,
+		DormantAfter:          spread.DormantAfter.Value(),
+		SeatTimeout:           spread.SeatTimeout.Value(),
+		EnforceSpreadOnReturn: spread.EnforceSpreadOnReturn,
+	}, err
+}
+
+// DefaultSettings returns the settings that apply without arguments.
+func DefaultSettings() *Settings {
+	settings, _ := SettingsOf(&schedulerconfig.KubeSchedulerProfile{}) // the defaults are valid
+	return settings
+}
+
+// ArgsOf returns a plugin's arguments in a profile, or the fallback. The decoder has checked their type.
+func ArgsOf[A runtime.Object](profile *schedulerconfig.KubeSchedulerProfile, plugin string, fallback A) A {
+	if i := slices.IndexFunc(profile.PluginConfig, func(c schedulerconfig.PluginConfig) bool { return c.Name == plugin }); i >= 0 {
+		if args, ok := profile.PluginConfig[i].Args.(A); ok {
+			return args
+		}
+	}
+	return fallback
+}
+
+type arguments interface {
+	Default()
+	Validate(*field.Path) field.ErrorList
+}
+
+func complete(plugin string, args arguments) error {
+	args.Default()
+	if errs := args.Validate(field.NewPath("args")); errs != nil {
+		return fmt.Errorf("%s: %w", plugin, errs.ToAggregate())
+	}
+	return nil
+}

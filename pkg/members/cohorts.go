@@ -1,0 +1,94 @@
+package members
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+)
+
+// Cohort is the members without a running pod that have the same home and needs. While thousands
+// restart at once, a cycle can tell from a few cohorts that there is room for all of them.
+type Cohort struct {
+	// Sample is any one of the members.
+	Sample *Member
+	Size   int
+	// LargestGroup is at least the size of each member's group.
+	LargestGroup int
+}
+
+type cohortKey struct {
+	home  reach.HomeKey
+	needs Needs
+}
+
+type cohort struct {
+	records      sets.Set[*record]
+	lastLeft     time.Time
+	largestGroup int
+}
+
+func (m *Member) cohortKey() (cohortKey, bool) {
+	if m.template() == nil || m.Expectation == Retired || (m.node() != "" && LongRunning(m.Pod())) {
+		return cohortKey{}, false
+	}
+	return cohortKey{reach.HomeKeyOf(m.Claims), m.Template.Needs}, true
+}
+
+func (x *Index) refileCohort(r *record, old, m *Member) {
+	before, was := old.cohortKey()
+	after, is := m.cohortKey()
+	if c := x.cohorts[before]; was && c != nil && before != after {
+		if c.records.Delete(r); len(c.records) == 0 {
+			delete(x.cohorts, before)
+		}
+	}
+	if !is {
+		return
+	}
+	c := x.cohorts[after]
+	if c == nil {
+		c = &cohort{records: sets.New[*record]()}
+		x.cohorts[after] = c
+	}
+	c.records.Insert(r)
+	c.largestGroup = max(c.largestGroup, x.groups[m.Group].Len())
+	if m.LeftAt.After(c.lastLeft) {
+		c.lastLeft = m.LeftAt
+	}
+}
+
+// Cohorts returns those that have a member which left after the given time, and forgets the others.
+func (x *Index) Cohorts(leftAfter time.Time) []Cohort {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	found := make([]Cohort, 0, len(x.cohorts))
+	for key, c := range x.cohorts {
+		if !c.lastLeft.After(leftAfter) {
+			delete(x.cohorts, key)
+			continue
+		}
+		for r := range c.records {
+			found = append(found, Cohort{r.member, len(c.records), c.largestGroup})
+			break
+		}
+	}
+	return found
+}
+
+// InCohort lists a cohort's members.
+func (x *Index) InCohort(of Cohort) (found []*Member) {
+	if of.Size == 1 {
+		return []*Member{of.Sample}
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	key, _ := of.Sample.cohortKey()
+	if c := x.cohorts[key]; c != nil {
+		for r := range c.records {
+			found = append(found, r.member)
+		}
+	}
+	return found
+}

@@ -1,0 +1,128 @@
+package members
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+)
+
+// derive makes the member from its record. It also returns the controller that numbers the member, if that is not a StatefulSet.
+func (x *Index) derive(r *record) (*Member, Ref) {
+	m := &Member{Name: r.key.name, Pods: r.pods, Ordinal: -1, HadPod: r.hadPod}
+	var controller, claimOwner Ref
+	named := false
+	for _, entry := range r.claims {
+		m.Claims = append(m.Claims, entry.claim)
+		controller, named = cmp.Or(controller, entry.named.controller), named || entry.named.known()
+		if owner := ownerOf(entry.claim.PersistentVolumeClaim); owner.Kind != KindPod {
+			claimOwner = cmp.Or(claimOwner, owner)
+		}
+	}
+	pod := m.Pod()
+	if pod != nil && LongRunning(pod) {
+		r.last = pod
+	}
+	if r.last != nil {
+		controller = cmp.Or(controllerOf(r.last), controller)
+		m.Deployment = deploymentOf(r.last)
+	} else if pod != nil {
+		controller = cmp.Or(controller, controllerOf(pod))
+	}
+
+	base, ordinal := splitOrdinal(m.Name)
+	m.Workload = cmp.Or(claimOwner, controller, Ref{r.key.namespace, KindPod, m.Name})
+	if controller.Kind == KindStatefulSet {
+		m.Workload = controller
+		if set, err := x.setLister.StatefulSets(controller.Namespace).Get(controller.Name); err == nil {
+			m.Set, m.Ordinal, m.Scheduler = set, ordinal-FirstOrdinal(set), set.Spec.Template.Spec.SchedulerName
+		}
+	}
+	if known := cmp.Or(pod, r.last, x.samples[m.Workload]); known != nil && (pod != nil || m.Set == nil) {
+		m.Scheduler = known.Spec.SchedulerName
+	}
+	x.assignGroup(r, m)
+	if slices.ContainsFunc(m.Claims, reach.Claim.Restricted) {
+		m.Template = x.templateFor(r, m)
+	}
+	m.Expectation = x.expectation(m)
+	m.Transient = r.last != nil && !named && (m.Group.Solitary() || runsToCompletion(r.last))
+	x.stamp(r, m)
+
+	if base != controller.Name || controller.Kind == KindStatefulSet || controller.Kind == KindReplicaSet || controller.Kind == KindJob {
+		controller = Ref{}
+	}
+	return m, controller
+}
+
+func (x *Index) assignGroup(r *record, m *Member) {
+	sources := x.labelSources(r, m)
+	m.Group = m.Workload
+	// An operator puts its labels on its backup Jobs too, which are no replicas.
+	if group := x.labelledGroup(r.key.namespace, sources...); group.Kind == KindLabel || (group.Name != "" && (r.last != nil || len(m.Claims) > 0)) {
+		m.Group = group
+	}
+	if m.Stateful() && (r.last != nil || m.Group.Replicated()) {
+		m.Family = familyOf(m, sources)
+	}
+}
+
+func (x *Index) expectation(m *Member) Expectation {
+	switch {
+	case m.Workload.Kind != KindStatefulSet:
+		return x.deployments.expectation(m)
+	case m.Wanted():
+		return Expected
+	case m.Set != nil || !m.HasLivePod():
+		return Retired
+	}
+	return Undeclared
+}
+
+// stamp records when and from where the member left, and when it lost its last pod.
+func (x *Index) stamp(r *record, m *Member) {
+	now, old := x.clock.Now(), r.member
+	m.PodlessSince = now
+	if old == nil {
+		r.firstSeen = now
+	} else if len(old.Pods) == 0 {
+		m.PodlessSince = old.PodlessSince
+	}
+
+	bound := m.boundReplica()
+	switch {
+	case bound != nil && bound.DeletionTimestamp != nil:
+		r.leftAt = bound.DeletionTimestamp.Time
+	case old != nil && (old.boundReplica() != nil || (old.Expectation == Retired && m.Expectation != Retired)):
+		r.leftAt = now
+	}
+	// After a restart of ours, the age of the waiting pod is what tells.
+	if m.LeftAt = r.leftAt; m.LeftAt.IsZero() && m.Pod() != nil {
+		m.LeftAt = m.Pod().CreationTimestamp.Time
+	}
+	if m.LeftAt.IsZero() {
+		m.LeftAt = r.firstSeen
+	}
+
+	for _, entry := range r.claims {
+		if bound != nil {
+			// A node that never started the pod may have refused it.
+			if entry.lastNode = bound.Spec.NodeName; bound.Status.Phase == v1.PodPending {
+				entry.lastNode = ""
+			}
+		}
+		m.LastNode = cmp.Or(m.LastNode, entry.lastNode)
+	}
+}
+
+// boundReplica returns the member's long-running pod that is on a node, terminating or not.
+func (m *Member) boundReplica() *v1.Pod {
+	for _, pod := range m.Pods {
+		if pod.Spec.NodeName != "" && LongRunning(pod) {
+			return pod
+		}
+	}
+	return nil
+}

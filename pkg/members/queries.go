@@ -1,0 +1,60 @@
+package members
+
+import (
+	"iter"
+	"maps"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// All returns every member.
+func (x *Index) All() []*Member {
+	return x.list(func() iter.Seq[*record] { return maps.Values(x.records) })
+}
+
+// InGroup returns a group's members.
+func (x *Index) InGroup(group Ref) []*Member {
+	return x.list(func() iter.Seq[*record] { return x.groups[group].All })
+}
+
+// InDeploymentOf returns the members of all revisions of a member's Deployment.
+func (x *Index) InDeploymentOf(m *Member) []*Member { return x.InGroup(m.deployment()) }
+
+// InFamily returns a family's members.
+func (x *Index) InFamily(family Ref) []*Member {
+	return x.list(func() iter.Seq[*record] { return x.families[family].All })
+}
+
+// SelectedBy returns the members whose Template one of the terms may match.
+func (x *Index) SelectedBy(terms ...fwk.AffinityTerm) []*Member {
+	return x.list(func() iter.Seq[*record] { return x.templates.SelectedBy(terms...) })
+}
+
+// Selecting returns the members whose Template has a term that may match the pod.
+func (x *Index) Selecting(pod *v1.Pod) []*Member {
+	return x.list(func() iter.Seq[*record] { return x.templates.Selecting(pod) })
+}
+
+func (x *Index) list(records func() iter.Seq[*record]) (found []*Member) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for r := range records() {
+		// A record has no member only if deriving it panicked.
+		if r.member != nil {
+			found = append(found, r.member)
+		}
+	}
+	return found
+}
+
+// Mounters returns the names of the pods that mount a claim.
+func (x *Index) Mounters(claim *v1.PersistentVolumeClaim) (pods []string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for pod := range x.mounters[cache.MetaObjectToName(claim)].All {
+		pods = append(pods, pod.Name)
+	}
+	return pods
+}

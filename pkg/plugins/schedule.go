@@ -1,0 +1,118 @@
+package plugins
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/search"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+)
+
+// algorithm is upstream's: filter the nodes that the PreFilters leave, score them, and pick the best.
+type algorithm func(context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo) (scheduler.ScheduleResult, error)
+
+// schedule is the outline of a cycle. If it finds a node, upstream goes on to Reserve, where new claims are tied
+// to that node and Events are recorded. If not, upstream tries preemption, then PendingReason, and then calls failed.
+func (p *Profile) schedule(ctx context.Context, fw framework.Framework, state fwk.CycleState, queued *framework.QueuedPodInfo, upstream algorithm) (result scheduler.ScheduleResult, err error) {
+	defer recovery.AsError(ctx, &err)
+	pod := queued.Pod
+
+	// 1. From here on, no change that could help the pod is missed.
+	p.waker.Begin(pod)
+
+	// 2. Find the pod's member, group and home.
+	c, err := p.Begin(fw, state, pod)
+	if err != nil {
+		return result, err
+	}
+	// A pod group's placement limits the nodes in a way that we cannot see.
+	c.Searched = !state.IsPodGroupSchedulingCycle()
+
+	// 3. Each plugin finds the pods and seats that matter to it, and says what the pod prefers.
+	preFiltered := search.PreFilter(ctx, fw, state, c)
+
+	// 4. Filter the home, best tier first, until there is a sample.
+	p.searcher.Narrow(ctx, preFiltered)
+
+	// 5. Score the sample: VolumeZoneSpread's criteria in order of precedence, then stock's scores.
+	result, err = upstream(ctx, preFiltered, state, queued)
+
+	if err == nil || !c.Unbound {
+		p.waker.StoppedWaiting(pod.UID)
+	} else {
+		p.refused.Store(c)
+	}
+	logDecision(ctx, c, result.SuggestedHost)
+	return result, err
+}
+
+// Begin starts a cycle, so that the profile's plugins can be run on the state.
+func (p *Profile) Begin(fw framework.Framework, state fwk.CycleState, pod *v1.Pod) (*cycle.Cycle, error) {
+	nodes, err := fw.SnapshotSharedLister().NodeInfos().List()
+	if err != nil {
+		return nil, err
+	}
+	c := cycle.Begin(state, p.View(pod, nodes))
+	c.PreferredNodes = p.addedPreferences
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		c.PreferredNodes = slices.Concat(c.PreferredNodes, affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	return c, nil
+}
+
+// failed ends an attempt. It comes after preemption, whose dry runs can meet more seats. A failed binding comes here too.
+func (p *Profile) failed(ctx context.Context, pod *v1.Pod, nomination *fwk.NominatingInfo) {
+	defer recovery.Log(ctx)
+	if nomination.Mode() == fwk.ModeOverride {
+		p.Index.Nominate(pod, nomination.NominatedNodeName)
+	}
+	c := p.refused.Load()
+	if c == nil || c.Pod.UID != pod.UID || !p.refused.CompareAndSwap(c, nil) {
+		return
+	}
+	var groups []members.Ref
+	// A sibling's leaving lifts a cap, and its new seat can lift a spread constraint.
+	if caps, _ := limits.CapsOf(pod); caps != (limits.Caps{}) || len(c.SpreadConstraints) > 0 {
+		groups = append(groups, c.Self.Group)
+	}
+	p.waker.Wait(pod, groups, seats.Blocking(c.Seats()))
+}
+
+func logDecision(ctx context.Context, c *cycle.Cycle, node string) {
+	logger := klog.FromContext(ctx).V(4)
+	if !logger.Enabled() {
+		return
+	}
+	var home, zones, kept []string
+	for _, claim := range c.Claims {
+		if claim.Restricted() {
+			home = append(home, claim.Name+" "+diagnosis.Place(c.Topology, claim))
+		}
+	}
+	if c.Ranking != nil {
+		zones = c.Ranking.Zones()
+	}
+	for _, seat := range c.Seats() {
+		kept = append(kept, seat.String())
+	}
+	details := []any{"pod", klog.KObj(c.Pod), "node", node, "group", c.Self.Group, "home", home, "ranked", c.Ranked, "zones", zones, "seats", kept}
+	if c.Self.Family.Name != "" {
+		details = append(details, "family", c.Self.Family)
+	}
+	if c.LastNode != reach.None {
+		details = append(details, "lastNode", c.Topology.Node(c.LastNode).Name)
+	}
+	logger.Info("Placement decided", details...)
+}

@@ -1,0 +1,141 @@
+// Package search chooses the nodes that the scheduler scores.
+//
+// Upstream scores the first few hundred feasible nodes that it meets, which is slow and may miss the
+// best zone altogether. We filter the best tier first and stop at a small sample, moving on to the next
+// tier, and in the end to every node of the pod's home, only while nothing fits. Upstream's own
+// algorithm then runs on that sample.
+package search
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/ptr"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+)
+
+const (
+	// rankedSample is enough for the resource scores to fill the nodes of the best tier evenly.
+	rankedSample = 24
+	// smallCluster is the size up to which stock scores every node, and the fewest that it ever scores.
+	smallCluster  = 100
+	filterWorkers = cycle.InlineUpTo(smallCluster)
+)
+
+// Searcher is one profile's.
+type Searcher struct {
+	// Percentage is percentageOfNodesToScore, or zero.
+	Percentage int
+	// CustomScores is true if the profile has scores that may favour a few nodes, as MostAllocated does.
+	CustomScores bool
+
+	classes classifier
+}
+
+func (s *Searcher) sampleSize(c *cycle.Cycle) int {
+	size, percentage := smallCluster, s.Percentage
+	switch {
+	case s.CustomScores && percentage == 0:
+		percentage = max(5, 50-len(c.Home.Nodes)/125) // stock's default, which it does not export
+	case !s.CustomScores && c.Ranked && len(c.Nodes) > smallCluster:
+		size = rankedSample
+	}
+	return max(size, len(c.Home.Nodes)*percentage/100)
+}
+
+// PreFiltered is the framework as upstream's algorithm sees it once we have run the PreFilters and the search.
+// It repeats their answers.
+type PreFiltered struct {
+	framework.Framework
+	cycle      *cycle.Cycle
+	state      fwk.CycleState
+	nodes      *fwk.PreFilterResult
+	status     *fwk.Status
+	narrowedBy sets.Set[string]
+}
+
+// PreFilter runs the profile's PreFilters.
+func PreFilter(ctx context.Context, fw framework.Framework, state fwk.CycleState, c *cycle.Cycle) *PreFiltered {
+	f := &PreFiltered{Framework: fw, cycle: c, state: state}
+	// Upstream ends the cycle before any plugin is asked about a cluster without nodes.
+	if f.status = fwk.AsStatus(scheduler.ErrNoNodesAvailable); len(c.Nodes) > 0 {
+		f.nodes, f.status, f.narrowedBy = fw.RunPreFilterPlugins(ctx, state, c.Pod)
+	}
+	return f
+}
+
+// Narrow leaves upstream a sample of the best feasible nodes or, if there are none, the pod's home to preempt in.
+func (s *Searcher) Narrow(ctx context.Context, f *PreFiltered) {
+	c := f.cycle
+	if !f.status.IsSuccess() || !c.Searched {
+		return
+	}
+	// An extender may refuse a whole sample, so it gets every feasible node.
+	extended := slices.ContainsFunc(f.Extenders(), func(e fwk.Extender) bool { return e.IsInterested(c.Pod) })
+	if f.nodes.AllNodes() && !extended {
+		run := &search{Cycle: c, size: s.sampleSize(c), filter: func(nodes []fwk.NodeInfo) []*fwk.Status { return f.filter(ctx, nodes) }}
+		c.Verdicts = make(map[fwk.NodeInfo]*fwk.Status, min(run.size, len(c.Home.Nodes)))
+		if sample := run.run(&s.classes); len(sample) > 0 {
+			f.nodes = &fwk.PreFilterResult{NodeNames: sample}
+			return
+		}
+		run.markUnresolvable()
+	}
+	if c.Home.Tied() {
+		f.nodes = f.nodes.Merge(&fwk.PreFilterResult{NodeNames: c.Home.Names()})
+		f.narrowedBy.Insert(names.VolumeZonePin)
+	}
+}
+
+func (f *PreFiltered) filter(ctx context.Context, nodes []fwk.NodeInfo) []*fwk.Status {
+	statuses := make([]*fwk.Status, len(nodes))
+	filterWorkers.Until(ctx, len(nodes), func(i int) {
+		statuses[i] = f.Framework.RunFilterPluginsWithNominatedPods(ctx, f.state, f.cycle.Pod, nodes[i])
+	}, "Filter")
+	if err := ctx.Err(); err != nil {
+		// Workers that stopped early left statuses that read as success.
+		return slices.Repeat([]*fwk.Status{fwk.AsStatus(err)}, len(nodes))
+	}
+	return statuses
+}
+
+// RunPreFilterPlugins implements framework.Framework.
+func (f *PreFiltered) RunPreFilterPlugins(context.Context, fwk.CycleState, *v1.Pod) (*fwk.PreFilterResult, *fwk.Status, sets.Set[string]) {
+	return f.nodes, f.status, f.narrowedBy
+}
+
+// RunFilterPluginsWithNominatedPods repeats the search's verdict where there is one.
+func (f *PreFiltered) RunFilterPluginsWithNominatedPods(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+	if status, ok := f.cycle.Verdicts[node]; ok {
+		return status
+	}
+	return f.Framework.RunFilterPluginsWithNominatedPods(ctx, state, pod, node)
+}
+
+// RunPreScorePlugins keeps a ranked pod's preferences from counting a second time.
+func (f *PreFiltered) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
+	status := f.Framework.RunPreScorePlugins(ctx, state, pod, nodes)
+	if f.cycle.Ranked {
+		state.GetSkipScorePlugins().Insert(cycle.PreferencePlugins()...)
+	}
+	return status
+}
+
+// Parallelizer starts no workers to look up verdicts.
+func (f *PreFiltered) Parallelizer() fwk.Parallelizer {
+	if f.cycle.Verdicts == nil {
+		return filterWorkers
+	}
+	return cycle.InlineUpTo(math.MaxInt)
+}
+
+// PercentageOfNodesToScore keeps upstream from sampling our sample.
+func (f *PreFiltered) PercentageOfNodesToScore() *int32 { return ptr.To[int32](100) }

@@ -1,0 +1,157 @@
+// Package requeue wakes a waiting pod for what the scheduling queue has no event for, or hears of
+// before our index does: a change in a group, a claim's new tie, and the end of a seat.
+package requeue
+
+import (
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+)
+
+// Waking a pod skips the queue's backoff, so we keep one of our own.
+const (
+	backoffStep = 250 * time.Millisecond
+	maxBackoff  = 4 * time.Second
+
+	nominatedRecheck = 5 * time.Second
+)
+
+// Waker serves one scheduling goroutine, which calls Begin and then Wait or StoppedWaiting for each attempt.
+type Waker struct {
+	clock clock.WithDelayedExecution
+	wake  func(*v1.Pod)
+
+	mu      sync.Mutex
+	byPod   map[types.UID]*waiter
+	byGroup catalog.Multimap[members.Ref, *waiter]
+	// attempt is the pod whose cycle is running. What it waits for is known only at the end,
+	// so missed collects every group that changes meanwhile.
+	attempt *waiter
+	missed  sets.Set[members.Ref]
+}
+
+var _ members.Listener = &Waker{}
+
+type waiter struct {
+	pod       *v1.Pod
+	groups    []members.Ref
+	attempts  int
+	notBefore time.Time
+	timer     clock.Timer
+	due       time.Time
+}
+
+// New returns a Waker that calls wake from a timer's goroutine.
+func New(c clock.WithDelayedExecution, wake func(*v1.Pod)) *Waker {
+	return &Waker{clock: c, wake: wake, byPod: map[types.UID]*waiter{}, byGroup: catalog.Multimap[members.Ref, *waiter]{}, missed: sets.New[members.Ref]()}
+}
+
+// Begin starts an attempt, which supersedes what the last one waited for. Call it before reading the index.
+func (k *Waker) Begin(pod *v1.Pod) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	w := &waiter{pod: pod, attempts: 1}
+	if old := k.byPod[pod.UID]; old != nil {
+		w.attempts += old.attempts
+		k.forget(old)
+	}
+	w.notBefore = k.clock.Now().Add(min(time.Duration(w.attempts)*backoffStep, maxBackoff))
+	k.byPod[pod.UID], k.attempt = w, w
+	clear(k.missed)
+	if pod.Status.NominatedNodeName != "" {
+		k.wakeAt(w, k.clock.Now().Add(nominatedRecheck))
+	}
+}
+
+// Wait ends an attempt that failed. The pod is woken when one of the groups or of the seats' groups
+// changes, and when a seat's time is up.
+func (k *Waker) Wait(pod *v1.Pod, groups []members.Ref, inTheWay []seats.Seat) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	w := k.attempt
+	if w == nil || w.pod.UID != pod.UID {
+		return
+	}
+	k.attempt = nil
+	for _, seat := range inTheWay {
+		if groups = append(groups, seat.Member.Group); seat.Firmness == seats.Timed {
+			k.wakeAt(w, seat.Until)
+		}
+	}
+	for _, group := range groups {
+		if k.missed.Has(group) {
+			k.wakeAt(w, w.notBefore)
+		} else if !k.byGroup[group].Has(w) {
+			w.groups = append(w.groups, group)
+			k.byGroup.Add(group, w)
+		}
+	}
+}
+
+// GroupChanged implements members.Listener.
+func (k *Waker) GroupChanged(group members.Ref) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.attempt != nil {
+		k.missed.Insert(group)
+	}
+	for w := range k.byGroup[group].All {
+		k.wakeAt(w, w.notBefore)
+	}
+	// They are all due, and will wait again after their next attempt.
+	delete(k.byGroup, group)
+}
+
+// ClaimChanged implements members.Listener.
+func (k *Waker) ClaimChanged(pod types.UID) {
+	k.withWaiter(pod, func(w *waiter) { k.wakeAt(w, w.notBefore) })
+}
+
+// Nominated makes up for a wake-up that upstream loses: a preemptor is held back until its last
+// victim's deletion, and hears nothing more if another preemptor has deleted that victim already.
+func (k *Waker) Nominated(pod types.UID) {
+	k.withWaiter(pod, func(w *waiter) { k.wakeAt(w, k.clock.Now().Add(nominatedRecheck)) })
+}
+
+// StoppedWaiting implements members.Listener.
+func (k *Waker) StoppedWaiting(pod types.UID) { k.withWaiter(pod, k.forget) }
+
+func (k *Waker) withWaiter(pod types.UID, do func(*waiter)) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if w := k.byPod[pod]; w != nil {
+		do(w)
+	}
+}
+
+func (k *Waker) forget(w *waiter) {
+	delete(k.byPod, w.pod.UID)
+	for _, group := range w.groups {
+		k.byGroup.Remove(group, w)
+	}
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+	if k.attempt == w {
+		k.attempt = nil
+	}
+}
+
+// wakeAt keeps only the earliest time: the attempt that follows sets the next.
+func (k *Waker) wakeAt(w *waiter, due time.Time) {
+	if w.timer != nil {
+		if !due.Before(w.due) {
+			return
+		}
+		w.timer.Stop()
+	}
+	w.due, w.timer = due, k.clock.AfterFunc(due.Sub(k.clock.Now()), func() { k.wake(w.pod) })
+}

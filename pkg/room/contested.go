@@ -1,0 +1,148 @@
+package room
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
+)
+
+const (
+	// fewSeats are planned without first asking whether there is ample room.
+	fewSeats = 32
+	// mostYielding bounds the planning that is done for the sake of a preference.
+	mostYielding = 64
+)
+
+// batch is members with the same home and needs.
+type batch struct {
+	members.Cohort
+	home *reach.Set
+	// listed is nil for one of the index's cohorts.
+	listed []*members.Member
+}
+
+// contestedSeats returns the seats that may compete with the pod for nodes, most important first.
+func contestedSeats(view *podview.View, roaming []*members.Member) (contested []seats.Seat) {
+	seen := map[*members.Template]bool{}
+	add := func(all []*members.Member) {
+		for _, m := range all {
+			if seat, ok := view.SeatInRoom(m); ok && !seen[m.Template] {
+				seen[m.Template] = true
+				contested = append(contested, seat)
+			}
+		}
+	}
+	add(roaming)
+	for _, b := range withoutAmpleRoom(view, nearbyBatches(view, len(roaming) > 0)) {
+		if b.listed == nil {
+			b.listed = view.Index().InCohort(b.Cohort)
+		}
+		add(b.listed)
+	}
+	if blocking := seats.Blocking(contested); len(contested)-len(blocking) > mostYielding {
+		contested = blocking
+	}
+	slices.SortFunc(contested, func(a, b seats.Seat) int {
+		return cmp.Or(cmp.Compare(b.Firmness, a.Firmness), cmp.Compare(a.Member.Ordinal, b.Member.Ordinal), cmp.Compare(a.Member.Name, b.Member.Name))
+	})
+	return contested
+}
+
+// nearbyBatches returns those whose home overlaps the pod's. Siblings that live elsewhere are
+// included if a nearby one could be pushed towards them.
+func nearbyBatches(view *podview.View, pushes bool) (near []batch) {
+	var far []batch
+	for _, b := range siblingBatches(view) {
+		if !b.home.Overlaps(view.Home) {
+			far = append(far, b)
+			continue
+		}
+		near, pushes = append(near, b), pushes || (b.home != view.Home && !b.home.Narrower(view.Home))
+	}
+	if pushes {
+		near = append(near, far...)
+	}
+	for _, cohort := range view.Index().Cohorts(view.SeatsLapsedBy()) {
+		if home := view.Topology.ExpectedHome(cohort.Sample.Claims...); home.Overlaps(view.Home) {
+			near = append(near, batch{Cohort: cohort, home: home})
+		}
+	}
+	return near
+}
+
+// siblingBatches is apart from the cohorts, which forget a member once its seat has lapsed for other groups.
+func siblingBatches(view *podview.View) (batches []batch) {
+	if !view.Self.Group.Replicated() {
+		return nil
+	}
+	type key struct {
+		home  *reach.Set
+		needs members.Needs
+	}
+	numbers := map[key]int{}
+	for _, sibling := range view.Siblings() {
+		if sibling.Home == nil || sibling.Template == nil || sibling.State == seats.Dormant {
+			continue
+		}
+		k := key{sibling.Home, sibling.Template.Needs}
+		if _, known := numbers[k]; !known {
+			numbers[k] = len(batches)
+			batches = append(batches, batch{Cohort: members.Cohort{Sample: sibling.Member, LargestGroup: 1 + len(view.Siblings())}, home: sibling.Home})
+		}
+		b := &batches[numbers[k]]
+		b.Size, b.listed = b.Size+1, append(b.listed, sibling.Member)
+	}
+	return batches
+}
+
+// withoutAmpleRoom drops the batches whose home has room for every seat of every batch, each counted as large as the
+// largest, even without the pod's node and a node for each sibling. Those can be placed last, whatever else happens.
+func withoutAmpleRoom(view *podview.View, batches []batch) []batch {
+	total := 0
+	for _, b := range batches {
+		total += b.Size
+	}
+	if total <= fewSeats {
+		return batches
+	}
+	largest := v1.ResourceList{}
+	for _, b := range batches {
+		for name, amount := range b.Sample.Template.GetPod().Spec.Containers[0].Resources.Requests {
+			if amount.Cmp(largest[name]) > 0 {
+				largest[name] = amount
+			}
+		}
+	}
+	envelope := requestsOf(largest)
+	return slices.DeleteFunc(batches, func(b batch) bool {
+		spare := b.LargestGroup + 1
+		if len(b.home.Nodes) <= spare {
+			return false
+		}
+		needs, slots, most := newNeeds(view, b.Sample.Template), 0, 0
+		for _, position := range b.home.Nodes {
+			node := view.Nodes[position]
+			if !needs.fitsOn(node, nil) || !needs.access.Admits(position) {
+				continue
+			}
+			here := node.GetAllocatable().GetAllowedPodNumber() - len(node.GetPods())
+			for _, r := range envelope {
+				here = min(here, int(snapshot.Free(node, r.name)/r.amount))
+			}
+			if here < 1 || len(needs.ports) > 0 {
+				here = 1
+			}
+			if slots, most = slots+here, max(most, here); slots-spare*most >= total {
+				return true
+			}
+		}
+		return false
+	})
+}

@@ -1,0 +1,228 @@
+package room
+
+import (
+	"iter"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
+)
+
+// swapBudget bounds one plan's attempts to make room for a seat by moving another. Past it, a seat needs a free node.
+const swapBudget = 20_000
+
+// plan gives seats a node each. Where one fills a node or a zone this is a maximum matching; else it is first fit with swaps.
+type plan struct {
+	*nodes
+	// tenants have a node between two questions, most important first. Seats that had none anyway are left out.
+	tenants []*tenant
+	// roaming are the tenants that a pod on another node can be in the way of.
+	roaming []*tenant
+	on      map[int][]*tenant
+	pod     *tenant
+	// podNode is the pod's node as the filter was shown it.
+	podNode fwk.NodeInfo
+	journal []move
+	swaps   int
+}
+
+type tenant struct {
+	*kind
+	seat    seats.Seat
+	options *options
+	roams   bool
+	node    int
+}
+
+type move struct {
+	tenant *tenant
+	from   int
+}
+
+func newPlan(n *nodes, all []seats.Seat) *plan {
+	p := &plan{nodes: n, on: map[int][]*tenant{}, pod: &tenant{kind: n.ownKind(), node: reach.None}}
+	wide := func(d *reach.Domains) bool { return d.Key != v1.LabelHostname }
+	for _, seat := range all {
+		t := &tenant{kind: n.kindOf(seat.Member), seat: seat, node: reach.None}
+		t.seat.Domains, t.options = n.view.Topology.Domains(v1.LabelHostname), n.optionsFor(optionsKey{t.needs, seat.Home, evictsNobody})
+		if t.roams = t.kind.roams(n.view.Topology, seat.Home); t.caps.PerZone > 0 && t.roams {
+			t.seat.Domains = n.view.Topology.Zones()
+		}
+		if conflicts := t.conflictsWith(n.view, p.pod.kind); slices.ContainsFunc(conflicts, wide) {
+			t.seat.Domains, t.roams = conflicts[slices.IndexFunc(conflicts, wide)], true
+		}
+		if !p.seat(t) {
+			continue
+		}
+		if p.tenants = append(p.tenants, t); t.roams {
+			p.roaming = append(p.roaming, t)
+		}
+	}
+	p.journal = nil
+	return p
+}
+
+// seat counts on preemption only for a member that has no free room.
+func (p *plan) seat(t *tenant) bool {
+	if last := p.view.JustLeft(t.seat.Member); last != reach.None && t.seat.Home.Has(last) && t.access.Admits(last) && p.fits(t, last) {
+		p.move(t, last)
+		return true
+	}
+	if p.place(t, nil) {
+		return true
+	}
+	if !snapshot.MayPreempt(t.pod) || !slices.ContainsFunc(t.seat.Home.Nodes, func(position int) bool { return p.view.HasVictim(position, t.pod) }) {
+		return false
+	}
+	t.options = p.optionsFor(optionsKey{t.needs, t.seat.Home, t.priority})
+	return p.place(t, nil)
+}
+
+// displaced tries the pod on a node, and leaves the plan as it was.
+func (p *plan) displaced(position int, node fwk.NodeInfo) (lost []seats.Seat) {
+	suspects := slices.Concat(p.roaming, p.on[position])
+	if len(suspects) == 0 {
+		return nil
+	}
+	defer p.undoTo(0)
+	p.podNode = node
+	p.move(p.pod, position)
+	var homeless []*tenant
+	for _, t := range slices.Backward(suspects) {
+		if t.node != reach.None && !p.fits(t, t.node) {
+			p.move(t, reach.None)
+			homeless = append(homeless, t)
+		}
+	}
+	for _, t := range slices.Backward(homeless) {
+		if !p.place(t, nil) {
+			lost = append(lost, p.leastImportantLike(t, lost))
+		}
+	}
+	return lost
+}
+
+// leastImportantLike returns the seat that loses out: among siblings with one home, the highest ordinal's.
+func (p *plan) leastImportantLike(t *tenant, lost []seats.Seat) seats.Seat {
+	for _, other := range slices.Backward(p.tenants) {
+		if other.kind == t.kind && other.options == t.options && !slices.ContainsFunc(lost, func(s seats.Seat) bool { return s.Member == other.seat.Member }) {
+			return other.seat
+		}
+	}
+	return t.seat
+}
+
+// place finds the tenant a node, if need be by moving another, which then needs one too. moving holds those that are doing so.
+func (p *plan) place(t *tenant, moving *[]*tenant) bool {
+	for i, position := range t.options.all() {
+		if p.fits(t, position) {
+			t.options.next = i
+			p.move(t, position)
+			return true
+		}
+	}
+	if moving == nil {
+		moving = new([]*tenant)
+	}
+	*moving = append(*moving, t)
+	for _, position := range t.options.all() {
+		for _, other := range slices.Collect(p.neighbours(t, position)) {
+			// Moving a tenant gains nothing if one just like it has found no node.
+			if other == p.pod || slices.ContainsFunc(*moving, func(m *tenant) bool { return m.kind == other.kind && m.options == other.options }) {
+				continue
+			}
+			if p.swaps++; p.swaps > swapBudget {
+				return false
+			}
+			mark := len(p.journal)
+			if p.move(other, reach.None); p.fits(t, position) {
+				if p.move(t, position); p.place(other, moving) {
+					return true
+				}
+			}
+			p.undoTo(mark)
+		}
+	}
+	return false
+}
+
+// neighbours yields the other tenants, and the pod, that could be in a tenant's way on a node.
+func (p *plan) neighbours(t *tenant, position int) iter.Seq[*tenant] {
+	return func(yield func(*tenant) bool) {
+		elsewhere := p.roaming
+		if t.roams {
+			elsewhere = p.tenants
+		}
+		for _, other := range p.on[position] {
+			if other != t && !yield(other) {
+				return
+			}
+		}
+		for _, other := range elsewhere {
+			if other != t && other.node != reach.None && other.node != position && !yield(other) {
+				return
+			}
+		}
+		if t.roams && p.pod.node != reach.None && p.pod.node != position {
+			yield(p.pod)
+		}
+	}
+}
+
+func (p *plan) fits(t *tenant, position int) bool {
+	if t.isRepelledFrom(position) {
+		return false
+	}
+	zones := p.view.Topology.Zones()
+	onNode, inZone := t.onNode[position], t.inZone[zones.Of[position]]
+	planned := make([]*needs, 0, 8)
+	for other := range p.neighbours(t, position) {
+		for _, domains := range t.conflictsWith(p.view, other.kind) {
+			if domains.Of[position] != reach.None && domains.Of[position] == domains.Of[other.node] {
+				return false
+			}
+		}
+		if other.node == position && other.priority >= t.options.staysFrom {
+			planned = append(planned, other.needs)
+		}
+		if other.group == t.group && zones.Of[other.node] == zones.Of[position] {
+			if inZone++; other.node == position {
+				onNode++
+			}
+		}
+	}
+	// No cap keeps down a member whose volume has fixed its node or zone.
+	if (t.caps.PerNode > 0 && onNode >= t.caps.PerNode && !t.seat.Home.Local()) ||
+		(t.caps.PerZone > 0 && inZone >= t.caps.PerZone && zones.Of[position] != reach.None && t.seat.Home.HasChoice(zones)) {
+		return false
+	}
+	if position == p.pod.node {
+		return t.fitsOn(settle(p.podNode, t.options.staysFrom), planned)
+	}
+	return t.fitsOn(p.at(position, t.options.staysFrom), planned)
+}
+
+func (p *plan) move(t *tenant, to int) {
+	p.journal = append(p.journal, move{t, t.node})
+	p.set(t, to)
+}
+
+func (p *plan) undoTo(mark int) {
+	for _, m := range slices.Backward(p.journal[mark:]) {
+		p.set(m.tenant, m.from)
+	}
+	p.journal = p.journal[:mark]
+}
+
+func (p *plan) set(t *tenant, node int) {
+	if t.node != reach.None {
+		p.on[t.node] = slices.DeleteFunc(p.on[t.node], func(other *tenant) bool { return other == t })
+	}
+	if t.node = node; node != reach.None {
+		p.on[node] = append(p.on[node], t)
+	}
+}

@@ -1,0 +1,102 @@
+package room
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+)
+
+// related holds the seats that have an affinity or anti-affinity with the pod, on a key on which the pod has a choice.
+type related struct {
+	// repelling seats have one domain on the key, which is theirs even while they cannot run there.
+	repelling []seats.Seat
+	// roaming members have several domains on a key that is wider than the node.
+	roaming []*members.Member
+	// attracting seats cannot come back unless a pod like this one runs at their home.
+	attracting []seats.Seat
+}
+
+func relatedSeats(view *podview.View) (r related) {
+	candidates := view.Index().Selecting(view.Pod)
+	if terms := view.Info.GetRequiredAntiAffinityTerms(); terms != nil {
+		candidates = append(candidates, view.Index().SelectedBy(terms...)...)
+	}
+	var seen map[*members.Member]bool
+	for _, m := range candidates {
+		seat, ok := view.SeatOf(m)
+		if !ok || seen[m] || !matters(view, seat) {
+			continue
+		}
+		if seen == nil {
+			seen = map[*members.Member]bool{}
+		}
+		seen[m] = true
+		r.addConflicts(view, seat)
+		r.addAttractions(view, seat)
+	}
+	return r
+}
+
+// matters spares the matching for the usual case: siblings that avoid each other's nodes, and have a zone of them each.
+func matters(view *podview.View, seat seats.Seat) bool {
+	wide := func(term fwk.AffinityTerm) bool { return term.TopologyKey != v1.LabelHostname }
+	return len(seat.Home.Nodes) == 1 || len(seat.Pod.GetRequiredAffinityTerms()) > 0 ||
+		slices.ContainsFunc(seat.Pod.GetRequiredAntiAffinityTerms(), wide) || slices.ContainsFunc(view.Info.GetRequiredAntiAffinityTerms(), wide)
+}
+
+func (r *related) addConflicts(view *podview.View, seat seats.Seat) {
+	for _, key := range slices.Compact(slices.Sorted(view.Conflicts(view.Info, seat.Pod))) {
+		switch seat.Domains = view.Topology.Domains(key); {
+		case !view.Home.HasChoice(seat.Domains):
+		case !seat.Home.HasChoice(seat.Domains):
+			r.repelling = append(r.repelling, seat)
+		case key != v1.LabelHostname:
+			r.roaming = append(r.roaming, seat.Member)
+		}
+	}
+}
+
+func (r *related) addAttractions(view *podview.View, seat seats.Seat) {
+	terms := seat.Pod.GetRequiredAffinityTerms()
+	// One pod has to match all of the terms.
+	satisfies := func(pod *v1.Pod) bool {
+		return !slices.ContainsFunc(terms, func(term fwk.AffinityTerm) bool { return !view.Matches(term, pod) })
+	}
+	if len(terms) == 0 || !satisfies(view.Pod) {
+		return
+	}
+	for _, term := range terms {
+		seat.Domains, seat.Firmness = view.Topology.Domains(term.TopologyKey), seats.Yielding
+		if view.Home.HasChoice(seat.Domains) && !runsNear(view, seat.Home, term, satisfies) {
+			r.attracting = append(r.attracting, seat)
+		}
+	}
+}
+
+func runsNear(view *podview.View, home *reach.Set, term fwk.AffinityTerm, satisfies func(*v1.Pod) bool) bool {
+	domains := view.Topology.Domains(term.TopologyKey)
+	for placed := range view.Pods.SelectedBy(term) {
+		if pod := placed.Info().GetPod(); pod.DeletionTimestamp == nil && home.Touches(domains, placed.Position()) && satisfies(pod) {
+			return true
+		}
+	}
+	return false
+}
+
+// affinityRule never blocks: no seat satisfies an affinity, so none can demand that a pod join it.
+func affinityRule(attracting []seats.Seat) seats.Rule {
+	return seats.Rule{
+		Name:   "required affinity",
+		Yields: len(attracting) > 0,
+		Seats:  func() []seats.Seat { return attracting },
+		Displaced: func(position int) []seats.Seat {
+			return slices.DeleteFunc(slices.Clone(attracting), func(seat seats.Seat) bool { return seat.Home.Touches(seat.Domains, position) })
+		},
+	}
+}

@@ -1,0 +1,118 @@
+package seats
+
+import (
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+)
+
+// Contender is a pod that wants a place. How firm a seat is depends on who asks for it.
+type Contender struct {
+	Moment
+	Pod  *v1.Pod
+	Self *members.Member
+	// Home is what all of the pod's claims can reach.
+	Home *reach.Set
+	// LastNode is the node that the pod's member has just left and can go back to, or reach.None.
+	LastNode int
+}
+
+// SeatOf returns a member's seat under anti-affinity and limits, where losing it strands the member.
+func (c *Contender) SeatOf(m *members.Member) (Seat, bool) {
+	return c.seatOf(m, func(*reach.Set) bool { return true })
+}
+
+// SeatUnderSpread returns a member's seat under a spread constraint or a preference. A presumed member
+// has none: it would outrank the live members' evenness, and open domains that the constraint forbids.
+func (c *Contender) SeatUnderSpread(m *members.Member, key string) (Seat, bool) {
+	seat, ok := c.seatOf(m, func(home *reach.Set) bool { return c.Settings.EnforceSpreadOnReturn || !home.Fixes(key) })
+	return seat, ok && !seat.Presumed
+}
+
+// SeatInRoom returns a member's seat where members compete for the nodes of their homes. A member
+// keeps out another only if it has less choice or has just left, so that two do not wait for each other.
+func (c *Contender) SeatInRoom(m *members.Member) (Seat, bool) {
+	seat, ok := c.SeatOf(m)
+	if !ok || (m.HasLivePod() && m.Pod().Spec.NodeName == "" && m.Pod().Status.NominatedNodeName != "") {
+		return Seat{}, false // the scheduler keeps a nominated pod's room already
+	}
+	switch {
+	case !seat.Blocks() || c.Self.Template == nil || seat.Home.Narrower(c.Home):
+	case c.JustLeft(m) != reach.None && c.LastNode == reach.None && !c.Home.Narrower(seat.Home):
+		seat.Firmness, seat.Until = Timed, earlier(seat, m.LeftAt.Add(c.Settings.SeatTimeout))
+	default:
+		seat.Firmness = Yielding
+	}
+	return seat, true
+}
+
+// HasChoiceOfNode reports whether the pod could run on another node, if need be a new one.
+func (c *Contender) HasChoiceOfNode() bool {
+	ordered := slices.ContainsFunc(c.Self.Claims, func(claim reach.Claim) bool { return claim.Tie == reach.Chosen })
+	return !c.Home.Local() && !ordered && c.Self.Workload.Kind != members.KindDaemonSet
+}
+
+func (c *Contender) seatOf(m *members.Member, strands func(home *reach.Set) bool) (Seat, bool) {
+	sibling := m.Group == c.Self.Group
+	if m.Template == nil || c.Settings.IgnoreAbsent || m.Is(c.Self) || c.runs(m) || (!sibling && !m.LeftAt.After(c.SeatsLapsedBy())) {
+		return Seat{}, false
+	}
+	state, home := c.stateAway(m), c.Topology.ExpectedHome(m.Claims...)
+	if state == Dormant || len(home.Nodes) == 0 {
+		return Seat{}, false
+	}
+	seat := Seat{Member: m, Pod: m.Template, Home: home, Presumed: state == Presumed, Firmness: Timed, Until: m.LeftAt.Add(c.Settings.SeatTimeout)}
+	switch {
+	case corehelpers.PodPriority(c.Pod) > corehelpers.PodPriority(m.Template.GetPod()):
+		seat.Firmness = Yielding
+	case m.Transient && !m.HasLivePod():
+		seat.Firmness = Yielding
+	case !sibling && seat.Presumed:
+		// Otherwise each restart of ours would let every leftover claim block pods anew.
+		seat.Firmness = Yielding
+	case !sibling:
+	case m.Wanted() && !c.holdsBack(m) && strands(home):
+		seat.Firmness = Firm
+	default:
+		if refused := c.firstRefused(); refused.After(m.LeftAt) {
+			seat.Until = refused.Add(c.Settings.SeatTimeout)
+		}
+		if !c.Now.Before(seat.Until) {
+			seat.Firmness = GaveWay
+		}
+	}
+	if from, ever := c.dormantFrom(m); ever && seat.Firmness == Timed {
+		seat.Until = earlier(seat, from)
+	}
+	return seat, true
+}
+
+// holdsBack reports whether an OrderedReady StatefulSet makes the member's pod only after this one runs.
+// Keeping the seat would then hold down both, and save neither.
+func (c *Contender) holdsBack(m *members.Member) bool {
+	return m.Workload == c.Self.Workload && m.Set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement &&
+		m.Ordinal > c.Self.Ordinal && !m.HasLivePod()
+}
+
+func (c *Contender) firstRefused() time.Time {
+	_, condition := podutil.GetPodCondition(&c.Pod.Status, v1.PodScheduled)
+	if condition == nil || condition.Reason == v1.PodReasonSchedulingGated || condition.LastTransitionTime.IsZero() {
+		return c.Now
+	}
+	return condition.LastTransitionTime.Time
+}
+
+// earlier returns the sooner of a blocking seat's end and another time.
+func earlier(seat Seat, other time.Time) time.Time {
+	if seat.Firmness == Timed && seat.Until.Before(other) {
+		return seat.Until
+	}
+	return other
+}
