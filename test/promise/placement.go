@@ -24,7 +24,7 @@ func (s *State) VolumesInReach() error {
 	return nil
 }
 
-// RulesHold checks promise 2, for anti-affinity within a workload and for the caps.
+// RulesHold checks promise 2, for anti-affinity within a group and for the caps.
 func (s *State) RulesHold() error {
 	for _, pods := range s.placed() {
 		for _, pod := range pods {
@@ -63,7 +63,7 @@ func (s *State) conflict(pod *v1.Pod, node *v1.Node, siblings []*v1.Pod) (string
 	return "", nil
 }
 
-// ZonesEven checks that each workload's zone counts differ by at most maxSkew.
+// ZonesEven checks that each group's zone counts differ by at most maxSkew.
 func (s *State) ZonesEven(namespace string, maxSkew int) error {
 	zones := map[string]int{}
 	for _, node := range s.Nodes {
@@ -71,13 +71,13 @@ func (s *State) ZonesEven(namespace string, maxSkew int) error {
 			zones[node.Labels[v1.LabelTopologyZone]] = len(zones)
 		}
 	}
-	for app, pods := range s.placed() {
+	for group, pods := range s.placed() {
 		counts := make([]int, len(zones))
 		for _, pod := range pods {
 			counts[zones[s.Nodes[pod.Spec.NodeName].Labels[v1.LabelTopologyZone]]]++
 		}
-		if app.Namespace == namespace && slices.Max(counts)-slices.Min(counts) > maxSkew {
-			return fmt.Errorf("%w: %s has %v pods by zone", ErrRuleBroken, app, counts)
+		if group.Namespace == namespace && slices.Max(counts)-slices.Min(counts) > maxSkew {
+			return fmt.Errorf("%w: %s has %v pods by zone", ErrRuleBroken, group, counts)
 		}
 	}
 	return nil

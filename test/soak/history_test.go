@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/test/cluster"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 	"github.com/zonal-scheduler/zonal-scheduler/test/promise"
@@ -30,17 +29,9 @@ const (
 	placedWithin = 15 * time.Second
 	// stillFor is longer than the scheduler takes to notice a new volume.
 	stillFor = 1500 * time.Millisecond
+	// calmWithin ends a history in which pods preempt each other for ever.
+	calmWithin = 2 * time.Minute
 )
-
-// The StatefulSets of every history.
-const (
-	zonalApart = "zonal"
-	localApart = "local"
-	spreadHard = "spread"
-	capped     = "capped"
-)
-
-var statefulSets = []string{zonalApart, localApart, spreadHard, capped}
 
 // history is one seed's run. The seed fixes the steps; the timing is the machine's.
 type history struct {
@@ -49,7 +40,8 @@ type history struct {
 	f.Namespace
 	ns       string
 	faults   cluster.Faults
-	earlier  sets.Set[types.UID]
+	podSet   podSet
+	changes  promise.Changes
 	restored sets.Set[string]
 	serial   int
 }
@@ -64,15 +56,17 @@ func (r *rig) play(seed uint64, played *tally) bool {
 	for i := 0; i < stepsInAHistory && err == nil; i++ {
 		time.Sleep(time.Duration(h.IntN(600)) * time.Millisecond)
 		h.revive()
+		h.operate()
 		step := h.pickStep()
 		story = append(story, strings.TrimSpace(step.name+" "+step.do(h)))
-		played.add(step.name)
+		played.add(step.name, 1)
 		_, err = h.safeState()
 	}
 	if err == nil {
 		err = h.calmDown()
 	}
-	if played.add("histories"); err != nil {
+	played.add("pods preempted", h.preempted())
+	if played.add("histories", 1); err != nil {
 		pods, _ := r.Pods(r.ctx, ns, "")
 		r.t.Errorf("seed %d: %v\nsteps: %s\nrunning: %v\nunschedulable: %v", seed, err, strings.Join(story, "; "), pods.Running(), pods.Unschedulable())
 	}
@@ -87,21 +81,15 @@ func (h *history) begin() {
 			objects = append(objects, h.newNode(string(zone)))
 		}
 	}
-	set := func(name, class string, rule f.PodOption) runtime.Object {
-		set := h.StatefulSet(name, int32(2+h.IntN(4)), class, rule, f.CPU("500m"))
-		if h.IntN(3) > 0 {
-			f.Parallel(set)
-		}
-		return set
-	}
-	require.NoError(h.t, h.Create(h.ctx, append(objects,
-		set(zonalApart, f.Zonal, f.Apart(zonalApart, f.Host)),
-		set(localApart, f.Local, f.Apart(localApart, f.Host)),
-		set(spreadHard, f.Zonal, f.Spread(spreadHard, f.Zone, v1.DoNotSchedule)),
-		set(capped, f.Zonal, f.With(f.Annotation(names.MaxPerZoneAnnotation, "2"), f.Annotation(names.MaxPerNodeAnnotation, "1"))),
-		h.Deployment("web", 3, f.CPU("250m"), f.With(f.Annotation(names.MaxPerNodeAnnotation, "2"))),
-		h.Deployment("rival", 3, f.CPU("500m"), f.Scheduler(v1.DefaultSchedulerName)),
-	)...))
+	require.NoError(h.t, h.Create(h.ctx, append(objects, h.workloads()...)...))
+	h.podSet = podSet{replicas: 2 + h.IntN(3), priority: h.highOrNot()}
+	h.operate()
+}
+
+func (h *history) preempted() int {
+	events, err := h.Client.CoreV1().Events(h.ns).List(h.ctx, metav1.ListOptions{FieldSelector: "reason=Preempted"})
+	require.NoError(h.t, err)
+	return len(events.Items)
 }
 
 func (h *history) newNode(zone string) *v1.Node {
@@ -119,6 +107,8 @@ func (h *history) state() *promise.State {
 		require.NoError(h.t, err)
 		objects = append(objects, items...)
 	}
+	add(h.Client.SchedulingV1().PriorityClasses().List(h.ctx, all))
+	add(h.Client.AppsV1().StatefulSets(h.ns).List(h.ctx, all))
 	add(core.Nodes().List(h.ctx, all))
 	add(core.PersistentVolumeClaims(h.ns).List(h.ctx, all))
 	add(core.PersistentVolumes().List(h.ctx, all))
@@ -138,9 +128,10 @@ func (h *history) calmDown() error {
 	h.leader()
 	placeableSince := map[types.UID]time.Time{}
 	last, changed := "", time.Now()
-	for ; ; time.Sleep(200 * time.Millisecond) {
+	for start := time.Now(); time.Since(start) < calmWithin; time.Sleep(200 * time.Millisecond) {
 		h.revive()
 		h.collectOrphans()
+		h.operate()
 		s, err := h.safeState()
 		if err != nil {
 			return err
@@ -156,9 +147,10 @@ func (h *history) calmDown() error {
 			last, changed = now, time.Now()
 		}
 		if len(placeable) == 0 && time.Since(changed) > stillFor {
-			return s.NobodyStranded(h.earlier)
+			return s.NobodyStranded(h.changes)
 		}
 	}
+	return fmt.Errorf("pods or claims still change after %v of quiet", calmWithin)
 }
 
 func fingerprint(s *promise.State) string {

@@ -42,6 +42,7 @@ func newRig(t testing.TB, config *cluster.Config) *rig {
 	r := &rig{Cluster: c, t: t, ctx: t.Context()}
 	policy := fixture.BindingPolicy("refuse-bindings", fmt.Sprintf("!(%q in namespaceObject.metadata.labels)", refuseLabel))
 	require.NoError(t, c.Create(r.ctx, policy, fixture.Enforce(policy)))
+	require.NoError(t, c.Create(r.ctx, priorityClasses()...))
 	require.NoError(t, c.Install(r.ctx))
 	for i := range r.replicas {
 		r.replicas[i], err = c.StartScheduler(r.ctx, fmt.Sprint("replica-", i), cluster.Ours(), config)

@@ -24,16 +24,16 @@ var (
 	clusters  = flag.Int("clusters", 1, "how many clusters play histories at once")
 )
 
-// tally counts the steps that were played, by name.
+// tally counts what happened, by name.
 type tally struct {
 	sync.Mutex
 	counts map[string]int
 }
 
-func (t *tally) add(name string) {
+func (t *tally) add(name string, n int) {
 	t.Lock()
 	defer t.Unlock()
-	t.counts[name]++
+	t.counts[name] += n
 }
 
 func TestSoak(t *testing.T) {

@@ -3,7 +3,6 @@ package soak
 import (
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"slices"
 	"syscall"
 	"time"
@@ -29,6 +28,7 @@ type step struct {
 
 var steps = []step{
 	{"scale", 30, (*history).scale},
+	{"crowd the nodes", 14, func(h *history) string { return h.scaleTo(urgent, len(h.state().Nodes)+1) }},
 	{"roll out", 16, (*history).roll},
 	{"delete pods", 30, (*history).deletePods},
 	{"lose a disk", 24, (*history).loseDisk},
@@ -90,11 +90,13 @@ func (h *history) labelNamespace(value string) string {
 	return ""
 }
 
-// excuse follows a change that can strand a member through no fault of the scheduler's.
-// The pause lets decisions that were made before the change reach the API.
-func (h *history) excuse() {
-	time.Sleep(300 * time.Millisecond)
-	h.earlier = h.state().TiedClaims()
+// excuse records what a step changed that can strand a member through no fault of the scheduler's.
+// It looks again after a pause, which lets decisions that were made before the change reach the API.
+func (h *history) excuse(before *promise.State) {
+	if h.changes.Record(before, h.state()) {
+		time.Sleep(300 * time.Millisecond)
+		h.changes.Record(before, h.state())
+	}
 }
 
 func (h *history) patchWorkload(name, patch string) {
@@ -108,42 +110,47 @@ func (h *history) patchWorkload(name, patch string) {
 	h.done(err)
 }
 
-func (h *history) pickWorkload() string {
-	all := append([]string{"web", "rival"}, statefulSets...)
+func (h *history) pick(names ...[]string) string {
+	all := slices.Concat(names...)
 	return all[h.IntN(len(all))]
 }
 
-const maxReplicas = 7
+func (h *history) pickWorkload() string { return h.pick(deployments, statefulSets, []string{brokers}) }
 
-func (h *history) scale() string {
-	name, replicas := h.pickWorkload(), 1+h.IntN(maxReplicas)
+const (
+	maxReplicas  = 7
+	versionLabel = "version"
+)
+
+func (h *history) scale() string { return h.scaleTo(h.pickWorkload(), 1+h.IntN(maxReplicas)) }
+
+func (h *history) scaleTo(name string, replicas int) string {
 	before := h.state()
-	h.patchWorkload(name, fmt.Sprintf(`{"spec":{"replicas":%d}}`, replicas))
-	revives := false
-	for ordinal := range maxReplicas {
-		pod := fmt.Sprintf("%s-%d", name, ordinal)
-		// A member that comes back from dormancy may exceed a cap, by design, so this set's claims go with their pods.
-		if name == capped && ordinal >= replicas {
-			h.done(h.Delete(h.ctx, h.Claim("data-"+pod, "")))
-		}
-		revives = revives || (ordinal < replicas && before.Claims[h.name("data-"+pod)] != nil && !runs(before.Pods[h.name(pod)]))
+	if name == brokers {
+		h.podSet.replicas = replicas
+	} else {
+		h.patchWorkload(name, fmt.Sprintf(`{"spec":{"replicas":%d}}`, replicas))
 	}
-	if revives {
-		h.excuse()
+	// A member that comes back from dormancy may exceed a cap, by design, so this set's claims go with their pods.
+	for ordinal := replicas; name == capped && ordinal < maxReplicas; ordinal++ {
+		h.done(h.Delete(h.ctx, h.Claim(claimOf(fmt.Sprint(name, "-", ordinal)), "")))
 	}
+	h.excuse(before)
 	return fmt.Sprint(name, "=", replicas)
 }
 
-func runs(pod *v1.Pod) bool {
-	return pod != nil && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil
-}
+func claimOf(pod string) string { return "data-" + pod }
 
 func (h *history) name(name string) cache.ObjectName { return cache.NewObjectName(h.ns, name) }
 
 func (h *history) roll() string {
 	name := h.pickWorkload()
 	h.serial++
-	h.patchWorkload(name, fmt.Sprintf(`{"spec":{"template":{"metadata":{"labels":{"version":"%d"}}}}}`, h.serial))
+	if name == brokers {
+		h.podSet.version = fmt.Sprint(h.serial)
+	} else {
+		h.patchWorkload(name, fmt.Sprintf(`{"spec":{"template":{"metadata":{"labels":{%q:"%d"}}}}}`, versionLabel, h.serial))
+	}
 	return name
 }
 
@@ -154,19 +161,19 @@ func (h *history) deletePods() string {
 }
 
 func (h *history) deleteMember(pod string) string {
-	h.done(h.Delete(h.ctx, h.Claim("data-"+pod, "")))
+	h.done(h.Delete(h.ctx, h.Claim(claimOf(pod), "")))
 	h.done(h.Delete(h.ctx, h.Pod(pod)))
 	return pod
 }
 
 func (h *history) loseDisk() string {
-	return h.deleteMember(fmt.Sprint(statefulSets[h.IntN(len(statefulSets))], "-", h.IntN(3)))
+	return h.deleteMember(fmt.Sprint(h.pick(statefulSets, []string{brokers}), "-", h.IntN(3)))
 }
 
 // restoreDisk reserves a volume in any zone for a member's next claim.
 func (h *history) restoreDisk() string {
 	pod, zone := fmt.Sprint(spreadHard, "-", h.IntN(2)), string("abc"[h.IntN(3)])
-	claim := h.state().Claims[h.name("data-"+pod)]
+	claim := h.state().Claims[h.name(claimOf(pod))]
 	if claim == nil || claim.Spec.VolumeName == "" || claim.DeletionTimestamp != nil || h.restored.Has(pod) {
 		return "(not now)"
 	}
@@ -175,57 +182,6 @@ func (h *history) restoreDisk() string {
 	volume.Annotations = map[string]string{promise.Replaces: string(claim.UID)}
 	h.done(h.Create(h.ctx, volume))
 	return h.deleteMember(pod)
-}
-
-// pickNode draws the same numbers whatever the nodes are, so that a seed's later steps do not depend on timing.
-func (h *history) pickNode() string {
-	nodes, draw := slices.Sorted(maps.Keys(h.state().Nodes)), h.IntN(1000)
-	if len(nodes) == 0 {
-		return "none"
-	}
-	return nodes[draw%len(nodes)]
-}
-
-func (h *history) toggleCordon() string {
-	node := h.state().Nodes[h.pickNode()]
-	if node == nil {
-		return ""
-	}
-	_, err := h.Client.CoreV1().Nodes().Patch(h.ctx, node.Name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, !node.Spec.Unschedulable), metav1.PatchOptions{})
-	h.done(err)
-	h.excuse()
-	return node.Name
-}
-
-func (h *history) addNode() string {
-	node := h.newNode(string("abc"[h.IntN(3)]))
-	h.done(h.Create(h.ctx, node))
-	return node.Name
-}
-
-func (h *history) loseNodes(lost func(name string) bool) (names string) {
-	for name, node := range h.state().Nodes {
-		if lost(name) {
-			h.done(h.Delete(h.ctx, node))
-			names += " " + name
-		}
-	}
-	h.collectOrphans()
-	h.excuse()
-	return names
-}
-
-// collectOrphans does at once what the pod garbage collector does after most of a minute.
-func (h *history) collectOrphans() {
-	s := h.state()
-	for _, pod := range s.Pods {
-		if pod.Spec.NodeName != "" && s.Nodes[pod.Spec.NodeName] == nil {
-			err := h.Client.CoreV1().Pods(h.ns).Delete(h.ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
-			if !apierrors.IsConflict(err) {
-				h.done(err)
-			}
-		}
-	}
 }
 
 // restart returns once the controllers act again: their watches back off while the API server is away.
