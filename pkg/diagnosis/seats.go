@@ -62,7 +62,6 @@ func (e *exam) seatKept(nodes []int) Finding {
 		finding.Remedy = "add a node in " + e.more(1, key)
 	}
 	if len(kept) == 0 || slices.ContainsFunc(kept, func(seat seats.Seat) bool { return seat.Firmness == seats.Firm }) {
-		finding.Remedy += ", or scale down if that member is not coming back"
 		return finding
 	}
 	// The end is a figure, because it moves once the pod's first refusal is on record.

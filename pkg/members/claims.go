@@ -23,8 +23,7 @@ type claimEntry struct {
 	choice choice
 	// refusedOn counts, by node, how often the provisioner has asked for another one.
 	refusedOn map[string]int
-	// lastNode is kept with the claim, because a Deployment's next pod is another member.
-	lastNode string
+	history   claimHistory
 }
 
 type choice struct {

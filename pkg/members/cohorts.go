@@ -54,8 +54,8 @@ func (x *Index) refileCohort(r *record, old, m *Member) {
 	}
 	c.records.Insert(r)
 	c.largestGroup = max(c.largestGroup, x.groups[m.Group].Len())
-	if m.LeftAt.After(c.lastLeft) {
-		c.lastLeft = m.LeftAt
+	if m.AwaySince.After(c.lastLeft) {
+		c.lastLeft = m.AwaySince
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
 
@@ -79,50 +77,4 @@ func (x *Index) expectation(m *Member) Expectation {
 		return Retired
 	}
 	return Undeclared
-}
-
-// stamp records when and from where the member left, and when it lost its last pod.
-func (x *Index) stamp(r *record, m *Member) {
-	now, old := x.clock.Now(), r.member
-	m.PodlessSince = now
-	if old == nil {
-		r.firstSeen = now
-	} else if len(old.Pods) == 0 {
-		m.PodlessSince = old.PodlessSince
-	}
-
-	bound := m.boundReplica()
-	switch {
-	case bound != nil && bound.DeletionTimestamp != nil:
-		r.leftAt = bound.DeletionTimestamp.Time
-	case old != nil && (old.boundReplica() != nil || (old.Expectation == Retired && m.Expectation != Retired)):
-		r.leftAt = now
-	}
-	// After a restart of ours, the age of the waiting pod is what tells.
-	if m.LeftAt = r.leftAt; m.LeftAt.IsZero() && m.Pod() != nil {
-		m.LeftAt = m.Pod().CreationTimestamp.Time
-	}
-	if m.LeftAt.IsZero() {
-		m.LeftAt = r.firstSeen
-	}
-
-	for _, entry := range r.claims {
-		if bound != nil {
-			// A node that never started the pod may have refused it.
-			if entry.lastNode = bound.Spec.NodeName; bound.Status.Phase == v1.PodPending {
-				entry.lastNode = ""
-			}
-		}
-		m.LastNode = cmp.Or(m.LastNode, entry.lastNode)
-	}
-}
-
-// boundReplica returns the member's long-running pod that is on a node, terminating or not.
-func (m *Member) boundReplica() *v1.Pod {
-	for _, pod := range m.Pods {
-		if pod.Spec.NodeName != "" && LongRunning(pod) {
-			return pod
-		}
-	}
-	return nil
 }

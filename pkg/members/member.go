@@ -84,10 +84,10 @@ type Member struct {
 	Transient bool
 	// HadPod is true once we have seen a pod of the member.
 	HadPod bool
-	// LastNode is where the member's volumes were last in use, if we saw that.
-	LastNode string
-	// LeftAt is when the member's pod left its node or is due to, else when the member began to wait for one.
-	LeftAt time.Time
+	// Departure is zero unless we saw the member's volumes in use.
+	Departure Departure
+	// AwaySince is when the member left, or else began to wait for a node.
+	AwaySince time.Time
 	// PodlessSince is when the member last had a pod, else when we first saw it.
 	PodlessSince time.Time
 }

@@ -18,9 +18,8 @@ type record struct {
 	claims []*claimEntry
 	hadPod bool
 	// last is the member's latest long-running pod.
-	last *v1.Pod
-	// leftAt is zero until we see the member leave.
-	firstSeen, leftAt time.Time
+	last      *v1.Pod
+	firstSeen time.Time
 	// controller is set while the record is filed under it in Index.controllers.
 	controller Ref
 	member     *Member

@@ -59,6 +59,10 @@ func (k *Keeper) Repelled(node fwk.NodeInfo) bool {
 // Crowded reports whether the pod on this node would leave no room for a seat that blocks it.
 // The node may be preemption's copy, with fewer pods.
 func (k *Keeper) Crowded(node fwk.NodeInfo) bool {
+	// The room on its nominated node is what the pod itself has freed.
+	if node.Node().Name == k.view.Pod.Status.NominatedNodeName {
+		return false
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	displaced := k.blocking.displaced(k.view.PositionOf(node), node)

@@ -55,11 +55,13 @@ func newPlan(n *nodes, all []seats.Seat) *plan {
 		if conflicts := t.conflictsWith(n.view, p.pod.kind); slices.ContainsFunc(conflicts, wide) {
 			t.seat.Domains, t.roams = conflicts[slices.IndexFunc(conflicts, wide)], true
 		}
-		if !p.seat(t) {
-			continue
-		}
+		// The others must see it while they make room for it.
+		tenants, roaming := p.tenants, p.roaming
 		if p.tenants = append(p.tenants, t); t.roams {
 			p.roaming = append(p.roaming, t)
+		}
+		if !p.seat(t) {
+			p.tenants, p.roaming = tenants, roaming
 		}
 	}
 	p.journal = nil

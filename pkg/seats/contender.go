@@ -46,7 +46,7 @@ func (c *Contender) SeatInRoom(m *members.Member) (Seat, bool) {
 	switch {
 	case !seat.Blocks() || c.Self.Template == nil || seat.Home.Narrower(c.Home):
 	case c.JustLeft(m) != reach.None && c.LastNode == reach.None && !c.Home.Narrower(seat.Home):
-		seat.Firmness, seat.Until = Timed, earlier(seat, m.LeftAt.Add(c.Settings.SeatTimeout))
+		seat.Firmness, seat.Until = Timed, earlier(seat, m.Departure.At.Add(c.Settings.SeatTimeout))
 	default:
 		seat.Firmness = Yielding
 	}
@@ -61,14 +61,14 @@ func (c *Contender) HasChoiceOfNode() bool {
 
 func (c *Contender) seatOf(m *members.Member, strands func(home *reach.Set) bool) (Seat, bool) {
 	sibling := m.Group == c.Self.Group
-	if m.Template == nil || c.Settings.IgnoreAbsent || m.Is(c.Self) || c.runs(m) || (!sibling && !m.LeftAt.After(c.SeatsLapsedBy())) {
+	if m.Template == nil || c.Settings.IgnoreAbsent || m.Is(c.Self) || c.runs(m) || (!sibling && !m.AwaySince.After(c.SeatsLapsedBy())) {
 		return Seat{}, false
 	}
 	state, home := c.stateAway(m), c.Topology.ExpectedHome(m.Claims...)
 	if state == Dormant || len(home.Nodes) == 0 {
 		return Seat{}, false
 	}
-	seat := Seat{Member: m, Pod: m.Template, Home: home, Presumed: state == Presumed, Firmness: Timed, Until: m.LeftAt.Add(c.Settings.SeatTimeout)}
+	seat := Seat{Member: m, Pod: m.Template, Home: home, Presumed: state == Presumed, Firmness: Timed, Until: m.AwaySince.Add(c.Settings.SeatTimeout)}
 	switch {
 	case corehelpers.PodPriority(c.Pod) > corehelpers.PodPriority(m.Template.GetPod()):
 		seat.Firmness = Yielding
@@ -81,7 +81,7 @@ func (c *Contender) seatOf(m *members.Member, strands func(home *reach.Set) bool
 	case m.Wanted() && !c.holdsBack(m) && strands(home):
 		seat.Firmness = Firm
 	default:
-		if refused := c.firstRefused(); refused.After(m.LeftAt) {
+		if refused := c.firstRefused(); refused.After(m.AwaySince) {
 			seat.Until = refused.Add(c.Settings.SeatTimeout)
 		}
 		if !c.Now.Before(seat.Until) {

@@ -115,7 +115,7 @@ func (at Moment) dormantFrom(m *members.Member) (time.Time, bool) {
 
 // JustLeft returns the node that a member left less than the seat timeout ago, or reach.None.
 func (at Moment) JustLeft(m *members.Member) int {
-	if position, ok := at.Topology.Position(m.LastNode); ok && m.LeftAt.After(at.SeatsLapsedBy()) {
+	if position, ok := at.Topology.Position(m.Departure.Node); ok && m.Departure.At.After(at.SeatsLapsedBy()) {
 		return position
 	}
 	return reach.None

@@ -13,7 +13,7 @@ func (w *world) siblings(m *member) []*member {
 }
 
 func (w *world) hasSomethingToSpread(m *member) bool {
-	return m.kind != job && slices.ContainsFunc(w.siblings(m), func(other *member) bool {
+	return (m.kind != job || m.labelled) && slices.ContainsFunc(w.siblings(m), func(other *member) bool {
 		return other.pod != nil || other.claim != nil || w.wanted(other)
 	})
 }
