@@ -54,8 +54,6 @@ func obstacles() []obstacle {
 		condition(stock.NodeVolumeLimits, nodevolumelimits.ErrReasonMaxVolumeCountExceeded, nil, (*exam).attachLimit),
 		condition(stock.NodeResourcesFit, "Too many pods", nil, (*exam).podLimit),
 		condition(stock.NodeResourcesFit, "Insufficient ", nil, (*exam).full),
-		// Last, because a seat also seems to be in the way on a node that is too full for the pod anyway.
-		{plugins: []string{names.VolumeZoneSpread}, reasons: []string{names.ReasonRoomKept}, explain: (*exam).seatKept, aside: (*exam).seatAside, ours: true},
 	}
 }
 
@@ -113,7 +111,11 @@ func (e *exam) funnel(nodes []int) Finding {
 		}
 	}
 	if finding.Cause == "" {
-		finding = e.undetermined(nodes)
+		// The filter for a seat's room runs last, so nothing else is against the nodes that it refused.
+		kept := slices.DeleteFunc(slices.Clone(nodes), func(position int) bool { return e.verdicts.firstRefusal(position).Message() != names.ReasonRoomKept })
+		if finding = e.undetermined(nodes); len(kept) > 0 {
+			finding, hidden = e.seatKept(kept), true
+		}
 	}
 	if e.Home.Tied() && !namesItsVolume(finding.Cause) {
 		finding.Evidence = e.ties() + ", and " + finding.Evidence
@@ -133,7 +135,7 @@ func (e *exam) funnel(nodes []int) Finding {
 // withFurther adds what would still block all of the nodes once the remedy is applied.
 func (e *exam) withFurther(finding Finding, later []obstacle, nodes []int) Finding {
 	for _, o := range later {
-		if blocked, open := e.split(o, nodes); len(open) == 0 && o.passing {
+		if blocked, open := e.split(o, nodes); len(open) == 0 {
 			further := o.explain(e, blocked)
 			finding.Evidence += ", and " + further.Evidence
 			finding.Figures = join("; ", finding.Figures, further.Figures)

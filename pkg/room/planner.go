@@ -37,7 +37,8 @@ func (p *planner) partOf(position int) int {
 // displaced returns the seats that have room now, and would have none with the pod on the node.
 func (p *planner) displaced(position int, node fwk.NodeInfo) []seats.Seat {
 	part := p.partOf(position)
-	if p.seats[part] == nil {
+	// A pod takes no room where it does not fit.
+	if p.seats[part] == nil || !p.nodes.ownKind().fitsOn(node, nil) {
 		return nil
 	}
 	if p.plans[part] == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -53,6 +54,16 @@ func volumeCauses() []causeCase {
 			s.nodes("a1")
 			s.start(s.Pod("db", f.Mounts("ledger")))
 			return func() { s.add(s.Claim("ledger", f.Zonal)) }
+		}},
+		{"reserved volume too small", d.ReservedVolumeMismatch, []string{"ledger", "1Gi", `1G\b`}, func(s *scene) func() {
+			s.nodes("a9 b1")
+			volume := s.Reserved("ledger", f.Zonal, f.InZone("b"))
+			volume.Spec.Capacity[v1.ResourceStorage] = resource.MustParse("1G")
+			s.add(volume, s.Claim("ledger", f.Zonal))
+			s.start(s.Pod("db", f.Mounts("ledger")))
+			return func() {
+				patch(s, s.Client.CoreV1().PersistentVolumes(), volume.Name, `{"spec":{"capacity":{"storage":"1Gi"}}}`)
+			}
 		}},
 		{"class missing", d.ClaimUnbound, []string{"ledger", "fast"}, func(s *scene) func() {
 			s.nodes("a1")

@@ -138,7 +138,7 @@ func TestUnreadableValues(t *testing.T) {
 func TestCapHoldsInABurstOfPreemptors(t *testing.T) {
 	s := newScene(t)
 	for _, zone := range []string{"a", "b", "c"} {
-		for node := range strings.FieldsSeq(manyNodes(zone, 3)) {
+		for node := range strings.FieldsSeq(f.Numbered(zone, 3)) {
 			s.add(f.Node(node, f.CPUs(1)), s.Pod("low-"+node, f.On(node)))
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 )
@@ -21,7 +20,7 @@ func TestPerconaArbiterTakesTheThirdZone(t *testing.T) {
 	s := newScene(t)
 	s.lopsided()
 	labels := func(component string) f.PodOption {
-		return f.With(f.Label("app.kubernetes.io/replset", "rs0"), f.Label("app.kubernetes.io/component", component), f.Label(names.GroupLabel, "mongo-rs0"))
+		return f.With(f.Label("app.kubernetes.io/replset", "rs0"), f.Label("app.kubernetes.io/component", component), f.Label("app.kubernetes.io/instance", "mongo"))
 	}
 	mongod := s.StatefulSet("mongo-rs0", 2, f.Zonal, labels("mongod"), repelsLabel("app.kubernetes.io/component", "mongod", f.Host))
 	mongod.Spec.VolumeClaimTemplates[0].Name = "mongod-data"

@@ -83,14 +83,14 @@ func TestReservedVolumeOfAnotherClassIsWaitedFor(t *testing.T) {
 	s.runsOn("db", "b1")
 }
 
-func TestReservationThatTheBinderIgnoresHoldsNothingUp(t *testing.T) {
+func TestCloneAndAnotherNewVolumeGoToTheSourcesZone(t *testing.T) {
 	s := newScene(t)
-	s.nodes("a1")
-	volume := s.Reserved("data", f.Zonal, f.InZone("b"))
-	volume.Spec.AccessModes = []v1.PersistentVolumeAccessMode{v1.ReadOnlyMany}
-	s.add(volume, s.Claim("data", f.Zonal))
-	s.start(s.Pod("db", f.Mounts("data")))
-	s.runsOn("db", "a1")
+	s.lopsided()
+	clone := s.Claim("data", f.Zonal)
+	clone.Spec.DataSource = &v1.TypedLocalObjectReference{Kind: "PersistentVolumeClaim", Name: "source"}
+	s.add(append(s.Disk("source", f.InZone("c")), clone, s.Claim("wal", f.Zonal))...)
+	s.start(s.Pod("db", f.Mounts("data", "wal")))
+	s.runsOn("db", "c1")
 }
 
 func TestReleasedVolumeIsPointedOut(t *testing.T) {

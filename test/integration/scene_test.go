@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -195,13 +194,4 @@ func startingAt(start int32, set *appsv1.StatefulSet) *appsv1.StatefulSet {
 
 func minDomains(n int32) fixture.PodOption {
 	return func(t *v1.PodTemplateSpec) { t.Spec.TopologySpreadConstraints[0].MinDomains = ptr.To(n) }
-}
-
-// manyNodes names n nodes of a zone.
-func manyNodes(zone string, n int) string {
-	var names strings.Builder
-	for i := range n {
-		fmt.Fprintf(&names, "%s%d ", zone, i+1)
-	}
-	return names.String()
 }

@@ -74,19 +74,63 @@ func TestRestartingMemberKeepsTheLastFreeNodeOfItsZone(t *testing.T) {
 
 func TestSeatGivesWayUnlessItsStatefulSetWouldBeStranded(t *testing.T) {
 	s := newScene(t)
-	s.replaceScheduler(cluster.Ours(), withArgs(names.VolumeZoneSpread, `{"seatTimeout": "2s"}`))
+	s.replaceScheduler(cluster.Ours(), withArgs(names.VolumeZoneSpread, `{"seatTimeout": "3s"}`))
 	s.nodes("a1")
-	s.absent("a")
+	s.add(s.Disks("db", "a")...)
+	s.start(f.Parallel(s.StatefulSet("db", 2, f.Zonal, f.Apart("db", f.Host), f.Gated)))
+	s.ungate("db-1")
 	apart := repelsLabel("strimzi.io/name", "events-kafka", f.Host)
 	s.brokerDisks(0, f.OnNode("a1"))
 	s.brokerDisks(1, nil)
-	s.start(s.Pod("shy", f.Apart("db", f.Host)), s.broker(1, apart))
-	s.told("events-brokers-1", diagnosis.SeatKept, "gives way after 2s")
+	s.start(s.broker(1, apart))
+	s.told("events-brokers-1", diagnosis.SeatKept, "gives way after 3s")
 	s.runsOn("events-brokers-1", "a1")
-	time.Sleep(time.Second)
-	s.told("shy", diagnosis.SeatKept, "db-0", "1 more node")
-	s.scale("db", 0)
-	s.runsOn("shy", "a1")
+	s.warned("SeatGaveWay", "events-brokers-0")
+	s.told("db-1", diagnosis.SeatKept, "db-0", "1 more node")
+	s.remove(s.Claim("data-db-0", ""), s.Pod("db-0"))
+	s.runsOn("db-1", "a1")
+}
+
+func TestSeatGivesWayWhereOrderedReadyWouldNeverMakeItsMember(t *testing.T) {
+	s := newScene(t)
+	s.replaceScheduler(cluster.Ours(), withArgs(names.VolumeZoneSpread, `{"seatTimeout": "2s"}`))
+	s.nodes("a1 b1")
+	s.add(s.Disks("db", "-ab")...)
+	s.start(s.StatefulSet("db", 3, f.Zonal, f.Apart("db", f.Host)))
+	s.runsOn("db-0", "b1")
+	s.runsOn("db-1", "a1")
+	s.warned("SeatGaveWay", "db-2")
+}
+
+func TestPodThatWaitsForASeatsRoomRunsWhenTheSeatLapsesOrItsMemberIsScaledAway(t *testing.T) {
+	for _, timeout := range []string{"6s", "5m"} {
+		t.Run(timeout, func(t *testing.T) {
+			s := newScene(t)
+			s.replaceScheduler(cluster.Ours(), withArgs(names.VolumeZoneSpread, `{"seatTimeout": "`+timeout+`"}`))
+			s.nodes("a1")
+			s.absent("a", f.CPU("6"))
+			s.start(s.Pod("web", f.CPU("3")))
+			s.told("web", diagnosis.SeatKept, "db-0")
+			if timeout == "5m" {
+				s.scale("db", 0)
+			}
+			s.runsOn("web", "a1")
+		})
+	}
+}
+
+func TestWaitingPodDoesNotTakeTheRoomOfAMemberThatIsDeletedAtOnce(t *testing.T) {
+	s := newScene(t)
+	s.nodes("a1")
+	s.start(s.StatefulSet("db", 1, f.Zonal, f.CPU("6")))
+	s.runsOn("db-0", "a1")
+	s.start(s.Pod("web", f.CPU("3")))
+	s.told("web", diagnosis.NodesFull)
+	for range 5 {
+		old := s.pods("db")[0].UID
+		s.must(s.Client.CoreV1().Pods(s.ns).Delete(s.ctx, "db-0", metav1.DeleteOptions{GracePeriodSeconds: new(int64)}))
+		s.eventually("db-0 to be back", func() bool { pods := s.pods("db"); return len(pods.Running()) == 1 && pods[0].UID != old })
+	}
 }
 
 func TestLongPendingPodDoesNotTakeTheSeatOfAMemberThatJustLeft(t *testing.T) {
@@ -126,16 +170,15 @@ func TestDormantMembersOnlyBreakTies(t *testing.T) {
 	s.running("shy", 1)
 }
 
-func TestMemberIsNotEvictedForAPodThatItsSeatWouldKeepOut(t *testing.T) {
+func TestHigherPriorityPreemptsAMemberAndPassesItsSeat(t *testing.T) {
 	s := newScene(t)
 	s.nodes("a1")
 	s.add(s.Disk("data-db-0", f.OnNode("a1"))...)
 	s.start(s.StatefulSet("db", 1, f.Zonal))
 	s.runsOn("db-0", "a1")
-	member := s.pods("db")[0].UID
 	s.start(s.Pod("shy", f.Apart("db", f.Host), s.urgent()))
-	s.told("shy", diagnosis.AntiAffinity, "db-0")
-	require.Equal(t, member, s.pods("db")[0].UID)
+	s.runsOn("shy", "a1")
+	s.told("db-0", diagnosis.AntiAffinity, "shy")
 }
 
 func TestPodThatMatchedOneOfTwoTermsWakesTheWaiter(t *testing.T) {

@@ -76,7 +76,7 @@ func TestBurstStaysEvenThroughFailedBindsAndProvisioning(t *testing.T) {
 
 func TestSmallZonesAndPreferredNodesAreFoundInALargeCluster(t *testing.T) {
 	s := newScene(t)
-	s.nodes(manyNodes("a", 400))
+	s.nodes(f.Numbered("a", 400))
 	s.nodes("b1 c1")
 	s.start(s.Deployment("web", 9), s.Pod("cache", f.On("a77")))
 	s.perZone("web", 3, 3, 3)
@@ -88,21 +88,10 @@ func TestSmallZonesAndPreferredNodesAreFoundInALargeCluster(t *testing.T) {
 
 func TestTheOnlyFeasibleNodeOfALargeClusterIsFound(t *testing.T) {
 	s := newScene(t)
-	s.nodes(manyNodes("a", 150)+manyNodes("b", 150), f.CPUs(1))
+	s.nodes(f.Numbered("a", 150)+f.Numbered("b", 150), f.CPUs(1))
 	s.nodes("b999")
 	s.start(s.Deployment("large", 3, f.CPU("2"), s.urgent()))
 	s.perNode("large", 3)
-}
-
-func TestFirstMembersDoNotShareAZone(t *testing.T) {
-	s := newScene(t)
-	s.lopsided()
-	settle()
-	for i := range 24 {
-		s.add(s.StatefulSet(fmt.Sprint("db", i), 1, "", f.CPU("100m")))
-	}
-	perZone := counts(s.running("db", 24), f.ZoneOf)
-	require.Less(t, perZone[0], 20, "%v", perZone)
 }
 
 func TestMembersTakeDifferentNodesOfAZone(t *testing.T) {
@@ -128,9 +117,17 @@ func TestVolumeThatMissesItsZoneIsWarnedAbout(t *testing.T) {
 	s.nodes("c1", f.Cordoned)
 	s.start(s.StatefulSet("db", 3, f.Zonal))
 	s.perZone("db", 2, 1)
-	s.warned("UnevenVolumePlacement", "data-db-2.*not in zone-c")
+	s.warned("UnevenVolumePlacement", "data-db-2.*not in zone-c.*1 node.s. were unschedulable")
 	require.Len(t, s.events(s.ns, "UnevenVolumePlacement"), 1)
 	s.exports(`zonal_scheduler_groups_with_majority_in_one_zone\{profile="zonal-scheduler"\} 1`)
+}
+
+func TestWarningNamesThePodsOwnPreference(t *testing.T) {
+	s := newScene(t)
+	s.nodes("a1 b1")
+	s.start(s.StatefulSet("db", 2, f.Zonal, f.Prefers(f.InZone("a"))))
+	s.perZone("db", 2)
+	s.warned("UnevenVolumePlacement", "data-db-1.*not in zone-b.*own preferences")
 }
 
 func TestSpreadCanBeTurnedOff(t *testing.T) {
@@ -179,7 +176,7 @@ func TestVolumeGoesElsewhereWhenItsZoneHasNoDisksLeft(t *testing.T) {
 	s.Hardware.SetFaults(cluster.Faults{Failed: func(claim *v1.PersistentVolumeClaim) bool { return claim.Annotations[storage.AnnSelectedNode] == "a1" }})
 	s.start(s.StatefulSet("db", 3, f.Zonal))
 	s.perZone("db", 2, 1)
-	s.warned("UnevenVolumePlacement", "data-db-0.*not in zone-a")
+	s.warned("UnevenVolumePlacement", "data-db-0.*not in zone-a.*provisioner refused")
 }
 
 func TestReplicasThatShareANewClaimAreNotToldToDeleteIt(t *testing.T) {

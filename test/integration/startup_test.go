@@ -62,10 +62,33 @@ func TestWrongConfigurationStopsStartUp(t *testing.T) {
 		"VolumeZoneSpread is enabled at .* preFilter": withPlugins(func(p *configv1.Plugins) { p.PreFilter.Disabled = []configv1.Plugin{{Name: names.VolumeZoneSpread}} }),
 		"PendingReason comes before":                  withPlugins(func(p *configv1.Plugins) { p.PostFilter.Enabled = []configv1.Plugin{{Name: names.PendingReason}} }),
 		"DynamicResources is not the first":           withPlugins(func(p *configv1.Plugins) { p.PreFilter.Enabled = nil }),
-		"NodeAffinity has weight 2 ":                  withPlugins(func(p *configv1.Plugins) { without(&p.MultiPoint, "NodeAffinity") }),
+		"VolumeZoneSpread has weight .* add up to 10009": withPlugins(func(p *configv1.Plugins) {
+			for _, name := range []string{"ImageLocality", "NodeResourcesBalancedAllocation"} {
+				p.MultiPoint.Enabled = append(p.MultiPoint.Enabled, configv1.Plugin{Name: name, Weight: ptr.To[int32](5000)})
+			}
+		}),
+		"arguments for Coscheduling, which is not enabled": withArgs("Coscheduling", `{"permitWaitingTimeSeconds": 5}`),
+		"give them under the name PodTopologySpread":       withArgs(names.ZonalTopologySpread, `{"defaultingType": "List"}`),
+		"hardPodAffinityWeight: Invalid value":             withArgs("InterPodAffinity", `{"hardPodAffinityWeight": 101}`),
+		`args.groupLabels\[0\]: Required`:                  withArgs(names.VolumeZoneSpread, `{"groupLabels": [[]]}`),
 	} {
 		refuses(t, s.Cluster, config, pattern)
 	}
+}
+
+func TestEarlierWeightsStillGiveTheRules(t *testing.T) {
+	s := newScene(t)
+	s.replaceScheduler(cluster.Ours(), withPlugins(func(p *configv1.Plugins) {
+		for name, weight := range map[string]int32{
+			"NodeAffinity": 2000000, names.ZonalTopologySpread: 2000000, names.ZonalPodAffinity: 2000000, names.PlacementLimits: 10000, names.VolumeZoneSpread: 4000,
+		} {
+			without(&p.MultiPoint, name)
+			p.MultiPoint.Enabled = append(p.MultiPoint.Enabled, configv1.Plugin{Name: name, Weight: &weight})
+		}
+	}))
+	s.nodes("a1 b1 c1")
+	s.start(s.StatefulSet("db", 3, f.Zonal, f.Prefers(f.OnNode("a1"))))
+	s.perZone("db", 1, 1, 1)
 }
 
 func TestMissingPermissionIsNamed(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
@@ -79,7 +78,7 @@ func (w *workload) podOptions() []f.PodOption {
 	options := []f.PodOption{
 		f.CPU(strconv.Itoa(w.cpus)),
 		f.With(f.Label(f.App, w.group.name), f.Label(workloadLabel, w.name)), f.With(w.groupLabel()...),
-		func(t *v1.PodTemplateSpec) { t.Spec.Priority = ptr.To(int32(w.priority)) },
+		f.PriorityValue(int32(w.priority)),
 	}
 	for annotation, limit := range map[string]int{names.MaxPerNodeAnnotation: w.maxPerNode, names.MaxPerZoneAnnotation: w.maxPerZone} {
 		if limit > 0 {

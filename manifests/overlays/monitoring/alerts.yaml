@@ -31,6 +31,12 @@ spec:
             severity: critical
           annotations:
             summary: Scheduling attempts end in errors and none succeeds.
+        - alert: ZonalSchedulerPanics
+          expr: sum(increase(zonal_scheduler_panics_total{job="zonal-scheduler"}[15m])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: The scheduler recovered from a panic. Its log has the stack; please report it.
         - alert: ZonalSchedulerPodsPending
           expr: max by (cause) (zonal_scheduler_pending_pods{job="zonal-scheduler"}) > 0
           for: 15m

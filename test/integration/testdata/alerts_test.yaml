@@ -11,6 +11,15 @@ tests:
       - {series: 'zonal_scheduler_groups_with_majority_in_one_zone{job="zonal-scheduler"}', values: 0+0x70}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 65m, exp_samples: []}
+  - name: a panic
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="zonal-scheduler", instance="a"}', values: 1+0x10}
+      - {series: 'zonal_scheduler_panics_total{job="zonal-scheduler"}', values: 0 0 1+0x8}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="ZonalSchedulerPanics"}', value: 1}]
   - name: no leader
     interval: 1m
     input_series:

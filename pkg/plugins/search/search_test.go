@@ -1,0 +1,78 @@
+package search_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
+	"github.com/zonal-scheduler/zonal-scheduler/test/sandboxtest"
+)
+
+const (
+	ns   f.Namespace = "shop"
+	rack             = "example.org/rack"
+)
+
+// crowd is far more nodes than a sample takes.
+func crowd(options ...f.NodeOption) []runtime.Object {
+	return f.Nodes(f.Numbered("a", 1000), append(options, f.CPUs(64))...)
+}
+
+func TestTheOneRightNodeOfALargeClusterIsFound(t *testing.T) {
+	set := ns.StatefulSet("db", 2, "")
+	withImage := func(node *v1.Node) {
+		node.Status.Images = []v1.ContainerImage{{Names: []string{"example.org/app:1"}, SizeBytes: 1 << 40}}
+	}
+	for name, c := range map[string]struct {
+		objects []runtime.Object
+		right   *v1.Node
+		pod     *v1.Pod
+	}{
+		"the only feasible one": {crowd(), f.Node("a0", f.CPUs(128)), ns.Pod("web", f.CPU("100"))},
+		"no soft taint":         {crowd(f.Tainted("DeletionCandidate", v1.TaintEffectPreferNoSchedule)), f.Node("a0"), ns.Pod("web")},
+		"the image":             {crowd(), f.Node("a0", withImage), ns.Pod("web")},
+		"the preferred one":     {crowd(), f.Node("a0"), ns.Pod("web", f.Prefers(f.OnNode("a0")))},
+		"the empty zone":        {append(crowd(), set, f.Replica(set, 0, f.On("a1"))), f.Node("b0"), f.Replica(set, 1)},
+		"the empty rack": {append(crowd(f.NodeLabel(rack, "used")), ns.Pod("db", f.On("a1"))), f.Node("a0", f.NodeLabel(rack, "empty")),
+			ns.Pod("db-2", f.With(f.Label(f.App, "db")), f.Spread("db", rack, v1.ScheduleAnyway))},
+	} {
+		require.Equal(t, c.right.Name, sandboxtest.New(t, append(c.objects, c.right)...).Schedule(c.pod).Node, name)
+	}
+}
+
+func TestSmallClusterIsScoredWhole(t *testing.T) {
+	box := sandboxtest.New(t, append(f.Nodes(f.Numbered("a", 99)), f.Node("a0", f.CPUs(256)), ns.Deployment("web", 5))...)
+	for i := range 5 {
+		require.Equal(t, "a0", box.Schedule(ns.Pod(fmt.Sprint("lone-", i))).Node)
+	}
+	require.Equal(t, "a0", box.Schedule(ns.Pod("web-1-x", f.Revision("web", "1"))).Node)
+}
+
+func TestMemberGoesBackToItsNodeOnlySoonAfterLeavingIt(t *testing.T) {
+	set := ns.StatefulSet("db", 1, f.Zonal)
+	box := sandboxtest.With(t, [][]runtime.Object{crowd(), ns.Disks("db", "a")}, f.Node("a0", f.CPUs(2)), set)
+	restart := func(away func()) string {
+		old := f.Replica(set, 0, f.On("a0"))
+		box.Add(old)
+		box.Delete(old)
+		away()
+		return box.Schedule(f.Replica(set, 0)).Node
+	}
+	require.Equal(t, "a0", restart(func() {}))
+	require.NotEqual(t, "a0", restart(func() { box.Clock.Step(box.Settings.SeatTimeout) }))
+	require.NotEqual(t, "a0", restart(func() { box.Add(f.Node("a0", f.Tainted("DeletionCandidate", v1.TaintEffectPreferNoSchedule))) }))
+}
+
+func TestOnlyNodesWithAVictimAreLeftToPreemption(t *testing.T) {
+	box := sandboxtest.New(t, append(f.Nodes("a1 a2", f.CPUs(1)), ns.Pod("low", f.On("a1"), f.PriorityValue(-1)), ns.Pod("equal", f.On("a2")))...)
+	trial := box.Schedule(ns.Pod("web"))
+	require.Equal(t, diagnosis.NodesFull, trial.Diagnose(box.Ctx).Cause)
+	require.Equal(t, fwk.Unschedulable, trial.Statuses.Get("a1").Code())
+	require.Equal(t, fwk.UnschedulableAndUnresolvable, trial.Statuses.Get("a2").Code())
+}
