@@ -94,6 +94,16 @@ func (c *Catalog[T]) SelectedBy(terms ...fwk.AffinityTerm) iter.Seq[T] {
 	})
 }
 
+// AtMost returns a bound on the items that the terms match, without walking them.
+func (c *Catalog[T]) AtMost(terms ...fwk.AffinityTerm) (count int) {
+	for _, term := range terms {
+		for _, b := range narrowest(term, c.countLabelled) {
+			count += c.byLabel[b].Len()
+		}
+	}
+	return count
+}
+
 // Selecting yields, once each, every item with an affinity term that may match the pod.
 func (c *Catalog[T]) Selecting(pod *v1.Pod) iter.Seq[T] {
 	return c.collect(c.byTerm, bucketsOf(pod))

@@ -30,11 +30,8 @@ func (e *exam) podAffinity(nodes []int) Finding {
 			return labelMissing(term.TopologyKey, "pod affinity", e.nodes(nodes))
 		}
 	}
-	for placed := range e.Pods.SelectedBy(terms[0]) {
-		pod := placed.Info().GetPod()
-		if !slices.ContainsFunc(terms, func(term fwk.AffinityTerm) bool { return !catalog.MaySelect(term, pod) }) {
-			matched = append(matched, e.podName(pod))
-		}
+	for placed := range e.Attractors(terms) {
+		matched = append(matched, e.podName(placed.Info().GetPod()))
 	}
 	if len(matched) > 0 {
 		if !e.Home.Tied() {

@@ -14,8 +14,8 @@ type Cohort struct {
 	// Sample is any one of the members.
 	Sample *Member
 	Size   int
-	// LargestGroup is at least the size of each member's group.
-	LargestGroup int
+	// Rivals bounds the members that any one of them may not share a node with.
+	Rivals int
 }
 
 type cohortKey struct {
@@ -24,9 +24,9 @@ type cohortKey struct {
 }
 
 type cohort struct {
-	records      sets.Set[*record]
-	lastLeft     time.Time
-	largestGroup int
+	records  sets.Set[*record]
+	lastLeft time.Time
+	rivals   int
 }
 
 func (m *Member) cohortKey() (cohortKey, bool) {
@@ -53,7 +53,7 @@ func (x *Index) refileCohort(r *record, old, m *Member) {
 		x.cohorts[after] = c
 	}
 	c.records.Insert(r)
-	c.largestGroup = max(c.largestGroup, x.groups[m.Group].Len())
+	c.rivals = max(c.rivals, x.groups[m.Group].Len(), x.templates.AtMost(m.Template.GetRequiredAntiAffinityTerms()...))
 	if m.AwaySince.After(c.lastLeft) {
 		c.lastLeft = m.AwaySince
 	}
@@ -70,7 +70,7 @@ func (x *Index) Cohorts(leftAfter time.Time) []Cohort {
 			continue
 		}
 		for r := range c.records {
-			found = append(found, Cohort{r.member, len(c.records), c.largestGroup})
+			found = append(found, Cohort{r.member, len(c.records), c.rivals})
 			break
 		}
 	}

@@ -202,6 +202,13 @@ func TestTemplateHasWhatAdmissionGivesAPod(t *testing.T) {
 	}
 }
 
+func TestMemberBelowAPartitionComesBackAsItWas(t *testing.T) {
+	set := ns.StatefulSet("db", 2, f.Zonal)
+	set.Status.UpdateRevision, set.Spec.UpdateStrategy.RollingUpdate = "new", &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(1))}
+	fd := newFeed(t, append(ns.Disks("db", "aa"), set, f.Replica(set, 0, f.CPU("6")), f.Replica(set, 1, f.CPU("6")))...)
+	require.Equal(t, []string{"StatefulSet db: db-0 1 expected cpu=6", "StatefulSet db: db-1 1 expected cpu=1"}, fd.describe())
+}
+
 func TestOnlyMutualOrOwnKindAntiAffinityKeepsAGroupTogether(t *testing.T) {
 	exceptOwn := &metav1.LabelSelector{MatchLabels: map[string]string{"kind": "ingester"},
 		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: f.App, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"db"}}}}

@@ -20,7 +20,6 @@ const (
 	KindStatefulSet = "StatefulSet"
 	KindReplicaSet  = "ReplicaSet"
 	KindDeployment  = "Deployment"
-	KindDaemonSet   = "DaemonSet"
 	KindJob         = "Job"
 	// KindPod is the kind of the group of a member that has no siblings.
 	KindPod = "Pod"
@@ -36,7 +35,7 @@ func (r Ref) Solitary() bool { return r.Kind == KindPod }
 
 // Replicated reports whether the group's members are copies of one another, unlike a DaemonSet's or a Job's.
 func (r Ref) Replicated() bool {
-	return !r.Solitary() && r.Kind != KindJob && r.Kind != KindDaemonSet && r.Kind != "Node"
+	return !r.Solitary() && r.Kind != KindJob && r.Kind != "DaemonSet" && r.Kind != "Node"
 }
 
 // Compare orders Refs by namespace and name.

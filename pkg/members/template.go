@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/util"
+	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 )
@@ -74,7 +75,10 @@ func (x *Index) templateFor(r *record, m *Member) *Template {
 func templateInSet(m *Member, last, sample *v1.Pod, old *Template) *Template {
 	set, ordinal := m.Set, m.Ordinal+FirstOrdinal(m.Set)
 	source := templateSource{uid: set.UID, generation: set.Generation, revision: set.Status.UpdateRevision}
-	current := last != nil && last.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.UpdateRevision
+	// Below a rollout's partition, a member comes back as it was.
+	rolling := set.Spec.UpdateStrategy.RollingUpdate
+	heldBack := last != nil && rolling != nil && m.Ordinal < int(ptr.Deref(rolling.Partition, 0))
+	current := heldBack || (last != nil && last.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.UpdateRevision)
 	// Admission resolves a priority class, and only in pods.
 	admitted := cmp.Or(last, sample)
 	if current {
@@ -92,6 +96,9 @@ func templateInSet(m *Member, last, sample *v1.Pod, old *Template) *Template {
 		if admitted != nil {
 			model.Spec.Priority, model.Spec.PreemptionPolicy = admitted.Spec.Priority, admitted.Spec.PreemptionPolicy
 		}
+	}
+	if heldBack {
+		return newTemplate(m.Name, last.Labels, last, source)
 	}
 	// Labels that an operator puts on a running pod, such as its role, do not come back with it.
 	return newTemplate(m.Name, labels.Merge(set.Spec.Template.Labels, identityLabels(set, ordinal)), model, source)

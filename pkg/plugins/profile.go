@@ -33,8 +33,6 @@ type Profile struct {
 	searcher search.Searcher
 	// weights is by score plugin.
 	weights map[string]int64
-	// addedPreferences is the preferred node affinity that NodeAffinity's arguments add to every pod.
-	addedPreferences []v1.PreferredSchedulingTerm
 	// refused is the last cycle, if it found no node and its failure has yet to be handled.
 	refused atomic.Pointer[cycle.Cycle]
 }
@@ -48,14 +46,10 @@ func newProfile(ctx context.Context, handle fwk.Handle, profile *schedulerconfig
 	waker := requeue.New(c, func(pod *v1.Pod) { handle.Activate(logger, map[string]*v1.Pod{string(pod.UID): pod}) })
 	index, err := members.NewIndex(ctx, informers, settings, c, waker)
 	spreadArgs := config.ArgsOf(profile, stock.PodTopologySpread, &schedulerconfig.PodTopologySpreadArgs{DefaultingType: schedulerconfig.SystemDefaulting})
-	p := &Profile{config: profile, waker: waker, Source: podview.Source{
+	return &Profile{config: profile, waker: waker, Source: podview.Source{
 		Settings: settings, Index: index, Snapshot: snapshot.New(), Clock: c,
 		Defaults: podview.NewDefaultSpread(spreadArgs, informers), Namespaces: informers.Core().V1().Namespaces().Lister(),
-	}}
-	if added := config.ArgsOf(profile, stock.NodeAffinity, &schedulerconfig.NodeAffinityArgs{}).AddedAffinity; added != nil {
-		p.addedPreferences = added.PreferredDuringSchedulingIgnoredDuringExecution
-	}
-	return p, err
+	}}, err
 }
 
 func (p *Profile) affinityArgs() *schedulerconfig.InterPodAffinityArgs {

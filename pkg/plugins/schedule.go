@@ -2,7 +2,6 @@ package plugins
 
 import (
 	"context"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -64,12 +63,7 @@ func (p *Profile) Begin(fw framework.Framework, state fwk.CycleState, pod *v1.Po
 	if err != nil {
 		return nil, err
 	}
-	c := cycle.Begin(state, p.View(pod, nodes))
-	c.PreferredNodes = p.addedPreferences
-	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
-		c.PreferredNodes = slices.Concat(c.PreferredNodes, affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
-	return c, nil
+	return cycle.Begin(state, p.View(pod, nodes)), nil
 }
 
 // failed ends an attempt. It comes after preemption, whose dry runs can meet more seats. A failed binding comes here too.

@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
@@ -135,4 +136,35 @@ func TestHugeReplicaCountCostsNothing(t *testing.T) {
 	set := home.StatefulSet("db", math.MaxInt32, "")
 	box := lopsided(t, []runtime.Object{set, f.Replica(set, 0, f.On("a1"))})
 	require.Regexp(t, "^[bc]", box.Schedule(f.Replica(set, 1)).Node)
+}
+
+func TestWorkflowsStepsAreNotSpread(t *testing.T) {
+	owner, box := f.ControlledBy("argoproj.io/v1alpha1", "Workflow", "build"), lopsided(t)
+	for _, name := range []string{"first", "second"} {
+		box.Add(home.Claim(name, f.Zonal, owner))
+		step := home.Pod(name, f.With(owner), f.Mounts(name))
+		step.Spec.RestartPolicy = v1.RestartPolicyNever
+		require.Regexp(t, "^a", box.Schedule(step).Node)
+	}
+}
+
+func TestTheOnlyNodeWithAZoneIsJustAnotherNode(t *testing.T) {
+	set, used := home.StatefulSet("db", 4, ""), sets.New[string]()
+	box := sandboxtest.New(t, append(f.Nodes("x1 x2 x3", f.OnlyLabels(nil)), f.Node("a1"), set)...)
+	for ordinal := range 4 {
+		used.Insert(box.Schedule(f.Replica(set, ordinal)).Node)
+	}
+	require.Len(t, used, 4)
+}
+
+func TestServicesTellAnOperatorsRolesApart(t *testing.T) {
+	for range 10 {
+		box, letters := lopsided(t, []runtime.Object{service("meta"), service("data")}), map[string]string{}
+		for i := range 6 {
+			role := []string{"meta", "data"}[i%2]
+			pod := home.Pod(fmt.Sprint(role, i), f.With(f.Label(f.App, role), f.ControlledBy("example.org/v1", "Cluster", "db")))
+			letters[role] += box.Schedule(pod).Node[:1]
+		}
+		require.Equal(t, "abc abc", sorted(letters["meta"])+" "+sorted(letters["data"]))
+	}
 }

@@ -39,7 +39,7 @@ func (s *Source) View(pod *v1.Pod, nodes []fwk.NodeInfo) *View {
 	moment, subject := s.Moment(nodes), s.Index.Resolve(pod)
 	info, _ := framework.NewPodInfo(pod) // ZonalPodAffinity reports terms that cannot be parsed
 	v := &View{
-		Contender: seats.Contender{Moment: moment, Pod: pod, Self: subject.Self, LastNode: reach.None},
+		Contender: seats.Contender{Moment: moment, Pod: pod, Self: subject.Self, LastNode: moment.LastNodeOf(subject.Self)},
 		Access:    moment.AccessOf(pod),
 		Info:      info, Labels: pod.Labels, Replicas: subject.Replicas, Unbound: subject.Unbound,
 		SpreadConstraints: s.Defaults.Constraints(pod),
@@ -48,10 +48,6 @@ func (s *Source) View(pod *v1.Pod, nodes []fwk.NodeInfo) *View {
 	v.readClaims(subject.Claims)
 	if subject.Sibling != nil && !members.LongRunning(pod) && !v.OwnHome.Tied() {
 		v.Labels = labels.Merge(subject.Sibling.Labels, pod.Labels)
-	}
-	// A soft taint is how autoscalers and reboot daemons announce a drain.
-	if last := v.JustLeft(v.Self); last != reach.None && !s.Settings.IgnoreAbsent && v.Home.Has(last) && v.Admits(last) && !v.SoftTainted(last) {
-		v.LastNode = last
 	}
 	return v
 }

@@ -102,7 +102,9 @@ func (v *View) Spreads() bool {
 		return false
 	}
 	matters := func(other seats.Location) bool { return other.State != seats.Unplaced || other.HasLivePod() }
-	return (v.Self.Group.Replicated() && (v.Replicas > 1 || slices.ContainsFunc(v.Siblings(), matters))) || slices.ContainsFunc(v.Relatives(), matters)
+	// A workflow's steps are no replicas, and a later one may need the volumes of two earlier ones.
+	replicated := v.Self.Group.Replicated() && (!v.Self.Transient || v.Self.Group != v.Self.Workload)
+	return (replicated && (v.Replicas > 1 || slices.ContainsFunc(v.Siblings(), matters))) || slices.ContainsFunc(v.Relatives(), matters)
 }
 
 // NamesZones reports whether a node label says where a node is, as opposed to what it is.
@@ -136,6 +138,22 @@ func (v *View) Conflicts(a, b fwk.PodInfo) iter.Seq[string] {
 				if v.Matches(term, pair[1].GetPod()) && !yield(term.TopologyKey) {
 					return
 				}
+			}
+		}
+	}
+}
+
+// Satisfies reports whether a pod matches all of another's required affinity terms, as one pod has to.
+func (v *View) Satisfies(pod *v1.Pod, terms []fwk.AffinityTerm) bool {
+	return !slices.ContainsFunc(terms, func(term fwk.AffinityTerm) bool { return !v.Matches(term, pod) })
+}
+
+// Attractors yields the placed pods that satisfy required affinity terms, of which there must be one at least.
+func (v *View) Attractors(terms []fwk.AffinityTerm) iter.Seq[*snapshot.Placed] {
+	return func(yield func(*snapshot.Placed) bool) {
+		for placed := range v.Pods.SelectedBy(terms[0]) {
+			if v.Satisfies(placed.Info().GetPod(), terms) && !yield(placed) {
+				return
 			}
 		}
 	}

@@ -16,8 +16,8 @@ import (
 const (
 	// fewSeats are planned without first asking whether there is ample room.
 	fewSeats = 32
-	// mostYielding bounds the planning that is done for the sake of a preference.
-	mostYielding = 64
+	// mostForAPreference is the largest plan that is made for the sake of seats that yield.
+	mostForAPreference = 64
 )
 
 // batch is members with the same home and needs.
@@ -46,8 +46,8 @@ func contestedSeats(view *podview.View, roaming []*members.Member) (contested []
 		}
 		add(b.listed)
 	}
-	if blocking := seats.Blocking(contested); len(contested)-len(blocking) > mostYielding {
-		contested = blocking
+	if len(contested) > mostForAPreference {
+		contested = seats.Blocking(contested)
 	}
 	slices.SortFunc(contested, func(a, b seats.Seat) int {
 		return cmp.Or(cmp.Compare(b.Firmness, a.Firmness), cmp.Compare(a.Member.Ordinal, b.Member.Ordinal), cmp.Compare(a.Member.Name, b.Member.Name))
@@ -94,7 +94,7 @@ func siblingBatches(view *podview.View) (batches []batch) {
 		k := key{sibling.Home, sibling.Template.Needs}
 		if _, known := numbers[k]; !known {
 			numbers[k] = len(batches)
-			batches = append(batches, batch{Cohort: members.Cohort{Sample: sibling.Member, LargestGroup: 1 + len(view.Siblings())}, home: sibling.Home})
+			batches = append(batches, batch{Cohort: members.Cohort{Sample: sibling.Member, Rivals: 1 + len(view.Siblings())}, home: sibling.Home})
 		}
 		b := &batches[numbers[k]]
 		b.Size, b.listed = b.Size+1, append(b.listed, sibling.Member)
@@ -103,7 +103,7 @@ func siblingBatches(view *podview.View) (batches []batch) {
 }
 
 // withoutAmpleRoom drops the batches whose home has room for every seat of every batch, each counted as large as the
-// largest, even without the pod's node and a node for each sibling. Those can be placed last, whatever else happens.
+// largest, even without the pod's node and a node for each rival. Those can be placed last, whatever else happens.
 func withoutAmpleRoom(view *podview.View, batches []batch) []batch {
 	total := 0
 	for _, b := range batches {
@@ -122,10 +122,10 @@ func withoutAmpleRoom(view *podview.View, batches []batch) []batch {
 	}
 	envelope := requestsOf(largest)
 	return slices.DeleteFunc(batches, func(b batch) bool {
-		spare := b.LargestGroup + 1
-		if len(b.home.Nodes) <= spare {
+		if len(b.home.Nodes) <= b.Rivals+1 {
 			return false
 		}
+		spare := 1 + max(b.Rivals, view.Pods.AtMost(b.Sample.Template.GetRequiredAntiAffinityTerms()...))
 		needs, slots, most := newNeeds(view, b.Sample.Template), 0, 0
 		for _, position := range b.home.Nodes {
 			node := view.Nodes[position]

@@ -65,11 +65,15 @@ func (k *Keeper) Crowded(node fwk.NodeInfo) bool {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	displaced := k.blocking.displaced(k.view.PositionOf(node), node)
-	for _, seat := range displaced {
+	position := k.view.PositionOf(node)
+	displaced := k.blocking.displaced(position, node)
+	if len(displaced) == 0 {
+		return false
+	}
+	for _, seat := range append(displaced, k.blocking.rivals(position)...) {
 		k.inTheWay[seat.Member] = seat
 	}
-	return len(displaced) > 0
+	return true
 }
 
 // Rules returns the rules that the Keeper enforces.

@@ -12,6 +12,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // kind is what a workload's members have in common. It assumes that they have the same anti-affinity and caps.
@@ -20,11 +21,23 @@ type kind struct {
 	info  fwk.PodInfo
 	group members.Ref
 	caps  limits.Caps
-	// repelled holds the domains that placed pods rule out.
-	repelled map[*reach.Domains]sets.Set[int]
+	// repelled holds the domains that placed pods rule out, and attracted the only ones that satisfy its affinity.
+	repelled, attracted domainSets
 	// onNode and inZone count the group's placed members, if it has caps.
 	onNode, inZone map[int]int
 	conflicts      map[*kind][]*reach.Domains
+}
+
+type domainSets map[*reach.Domains]sets.Set[int]
+
+// add takes the domain of a pod's node, unless the pod is terminating.
+func (s domainSets) add(domains *reach.Domains, placed *snapshot.Placed) {
+	if s[domains] == nil {
+		s[domains] = sets.New[int]()
+	}
+	if domain := domains.Of[placed.Position()]; domain != reach.None && placed.Info().GetPod().DeletionTimestamp == nil {
+		s[domains].Insert(domain)
+	}
 }
 
 type kindKey struct {
@@ -40,14 +53,12 @@ func (n *nodes) kindOf(m *members.Member) *kind {
 	if n.needs[key.needs] == nil {
 		n.needs[key.needs] = newNeeds(n.view, m.Template)
 	}
-	k := &kind{needs: n.needs[key.needs], info: m.Template, group: m.Group, repelled: map[*reach.Domains]sets.Set[int]{}, conflicts: map[*kind][]*reach.Domains{}}
+	k := &kind{needs: n.needs[key.needs], info: m.Template, group: m.Group, repelled: domainSets{}, conflicts: map[*kind][]*reach.Domains{}}
 	for placed, topologyKey := range n.view.Repellers(m.Template) {
-		if domains := n.view.Topology.Domains(topologyKey); placed.Info().GetPod().DeletionTimestamp == nil && domains.Of[placed.Position()] != reach.None {
-			if k.repelled[domains] == nil {
-				k.repelled[domains] = sets.New[int]()
-			}
-			k.repelled[domains].Insert(domains.Of[placed.Position()])
-		}
+		k.repelled.add(n.view.Topology.Domains(topologyKey), placed)
+	}
+	if terms := m.Template.GetRequiredAffinityTerms(); len(terms) > 0 {
+		k.attracted = attractedTo(n.view, m.Template.GetPod(), terms)
 	}
 	// A pod with an unreadable cap is told so itself.
 	if k.caps, _ = limits.CapsOf(m.Template.GetPod()); k.caps != (limits.Caps{}) {
@@ -75,13 +86,36 @@ func (k *kind) countGroup(view *podview.View) {
 	}
 }
 
-func (k *kind) isRepelledFrom(position int) bool {
-	for domains, repelled := range k.repelled {
-		if repelled.Has(domains.Of[position]) {
-			return true
+func attractedTo(view *podview.View, pod *v1.Pod, terms []fwk.AffinityTerm) domainSets {
+	attracted := domainSets{}
+	for placed := range view.Attractors(terms) {
+		for _, term := range terms {
+			attracted.add(view.Topology.Domains(term.TopologyKey), placed)
 		}
 	}
-	return false
+	// The first pod of a set that attracts itself may go anywhere. Any other has nowhere to go.
+	if first := view.Topology.Domains(terms[0].TopologyKey); len(attracted[first]) == 0 {
+		if view.Satisfies(pod, terms) {
+			return nil
+		}
+		attracted[first] = nil
+	}
+	return attracted
+}
+
+// suitsPlacedPods judges a node by the kind's required affinity and anti-affinity with the pods that run.
+func (k *kind) suitsPlacedPods(position int) bool {
+	for domains, repelled := range k.repelled {
+		if repelled.Has(domains.Of[position]) {
+			return false
+		}
+	}
+	for domains, attracted := range k.attracted {
+		if !attracted.Has(domains.Of[position]) {
+			return false
+		}
+	}
+	return true
 }
 
 // conflictsWith returns the divisions in which the two kinds must not share a domain.

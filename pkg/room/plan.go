@@ -13,7 +13,7 @@ import (
 )
 
 // swapBudget bounds one plan's attempts to make room for a seat by moving another. Past it, a seat needs a free node.
-const swapBudget = 20_000
+const swapBudget = 2000
 
 // plan gives seats a node each. Where one fills a node or a zone this is a maximum matching; else it is first fit with swaps.
 type plan struct {
@@ -28,6 +28,8 @@ type plan struct {
 	podNode fwk.NodeInfo
 	journal []move
 	swaps   int
+	// planned is a buffer for hasRoom.
+	planned []*needs
 }
 
 type tenant struct {
@@ -70,7 +72,7 @@ func newPlan(n *nodes, all []seats.Seat) *plan {
 
 // seat counts on preemption only for a member that has no free room.
 func (p *plan) seat(t *tenant) bool {
-	if last := p.view.JustLeft(t.seat.Member); last != reach.None && t.seat.Home.Has(last) && t.access.Admits(last) && p.fits(t, last) {
+	if last := p.view.LastNodeOf(t.seat.Member); last != reach.None && p.fits(t, last) {
 		p.move(t, last)
 		return true
 	}
@@ -108,6 +110,19 @@ func (p *plan) displaced(position int, node fwk.NodeInfo) (lost []seats.Seat) {
 	return lost
 }
 
+// rivals returns seats whose going could make room on a node. Of a large plan it takes only those planned
+// there, or the pod would be woken by every change in the cluster.
+func (p *plan) rivals(position int) (found []seats.Seat) {
+	tenants := p.tenants
+	if len(tenants) > fewSeats {
+		tenants = p.on[position]
+	}
+	for _, t := range tenants {
+		found = append(found, t.seat)
+	}
+	return found
+}
+
 // leastImportantLike returns the seat that loses out: among siblings with one home, the highest ordinal's.
 func (p *plan) leastImportantLike(t *tenant, lost []seats.Seat) seats.Seat {
 	for _, other := range slices.Backward(p.tenants) {
@@ -120,26 +135,34 @@ func (p *plan) leastImportantLike(t *tenant, lost []seats.Seat) seats.Seat {
 
 // place finds the tenant a node, if need be by moving another, which then needs one too. moving holds those that are doing so.
 func (p *plan) place(t *tenant, moving *[]*tenant) bool {
+	sawRoom := false
 	for i, position := range t.options.all() {
-		if p.fits(t, position) {
+		if !p.hasRoom(t, position) {
+			continue
+		}
+		if sawRoom = true; p.allows(t, position) {
 			t.options.next = i
 			p.move(t, position)
 			return true
 		}
+	}
+	if p.swaps > swapBudget || (!sawRoom && len(p.nodes.options) == 1) {
+		return false
 	}
 	if moving == nil {
 		moving = new([]*tenant)
 	}
 	*moving = append(*moving, t)
 	for _, position := range t.options.all() {
+		if p.swaps++; p.swaps > swapBudget {
+			return false
+		}
 		for _, other := range slices.Collect(p.neighbours(t, position)) {
 			// Moving a tenant gains nothing if one just like it has found no node.
-			if other == p.pod || slices.ContainsFunc(*moving, func(m *tenant) bool { return m.kind == other.kind && m.options == other.options }) {
+			if other == p.pod || (!sawRoom && other.options == t.options) || slices.ContainsFunc(*moving, func(m *tenant) bool { return m.kind == other.kind && m.options == other.options }) {
 				continue
 			}
-			if p.swaps++; p.swaps > swapBudget {
-				return false
-			}
+			p.swaps++
 			mark := len(p.journal)
 			if p.move(other, reach.None); p.fits(t, position) {
 				if p.move(t, position); p.place(other, moving) {
@@ -176,20 +199,35 @@ func (p *plan) neighbours(t *tenant, position int) iter.Seq[*tenant] {
 }
 
 func (p *plan) fits(t *tenant, position int) bool {
-	if t.isRepelledFrom(position) {
+	return p.hasRoom(t, position) && p.allows(t, position)
+}
+
+// hasRoom judges requests, the pod count and host ports.
+func (p *plan) hasRoom(t *tenant, position int) bool {
+	p.planned = p.planned[:0]
+	for _, other := range p.on[position] {
+		if other != t && other.priority >= t.options.staysFrom {
+			p.planned = append(p.planned, other.needs)
+		}
+	}
+	if position == p.pod.node {
+		return t.fitsOn(settle(p.podNode, t.options.staysFrom), p.planned)
+	}
+	return t.fitsOn(p.at(position, t.options.staysFrom), p.planned)
+}
+
+// allows judges affinity, anti-affinity and caps.
+func (p *plan) allows(t *tenant, position int) bool {
+	if !t.suitsPlacedPods(position) {
 		return false
 	}
 	zones := p.view.Topology.Zones()
 	onNode, inZone := t.onNode[position], t.inZone[zones.Of[position]]
-	planned := make([]*needs, 0, 8)
 	for other := range p.neighbours(t, position) {
 		for _, domains := range t.conflictsWith(p.view, other.kind) {
 			if domains.Of[position] != reach.None && domains.Of[position] == domains.Of[other.node] {
 				return false
 			}
-		}
-		if other.node == position && other.priority >= t.options.staysFrom {
-			planned = append(planned, other.needs)
 		}
 		if other.group == t.group && zones.Of[other.node] == zones.Of[position] {
 			if inZone++; other.node == position {
@@ -198,14 +236,9 @@ func (p *plan) fits(t *tenant, position int) bool {
 		}
 	}
 	// No cap keeps down a member whose volume has fixed its node or zone.
-	if (t.caps.PerNode > 0 && onNode >= t.caps.PerNode && !t.seat.Home.Local()) ||
-		(t.caps.PerZone > 0 && inZone >= t.caps.PerZone && zones.Of[position] != reach.None && t.seat.Home.HasChoice(zones)) {
-		return false
-	}
-	if position == p.pod.node {
-		return t.fitsOn(settle(p.podNode, t.options.staysFrom), planned)
-	}
-	return t.fitsOn(p.at(position, t.options.staysFrom), planned)
+	overNodeCap := t.caps.PerNode > 0 && onNode >= t.caps.PerNode && !t.seat.Home.Local()
+	overZoneCap := t.caps.PerZone > 0 && inZone >= t.caps.PerZone && zones.Of[position] != reach.None && t.seat.Home.HasChoice(zones)
+	return !overNodeCap && !overZoneCap
 }
 
 func (p *plan) move(t *tenant, to int) {

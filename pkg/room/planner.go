@@ -46,3 +46,8 @@ func (p *planner) displaced(position int, node fwk.NodeInfo) []seats.Seat {
 	}
 	return p.plans[part].displaced(position, node)
 }
+
+// rivals is for a node on which the pod has displaced a seat.
+func (p *planner) rivals(position int) []seats.Seat {
+	return p.plans[p.partOf(position)].rivals(position)
+}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // related holds the seats that have an affinity or anti-affinity with the pod, on a key on which the pod has a choice.
@@ -36,9 +36,11 @@ func relatedSeats(view *podview.View) (r related) {
 		if seen == nil {
 			seen = map[*members.Member]bool{}
 		}
-		seen[m] = true
-		r.addConflicts(view, seat)
-		r.addAttractions(view, seat)
+		// A sibling's domain is kept while it waits for a suitable node. Others do not pay for that.
+		if seen[m] = true; m.Group == view.Self.Group || couldEverRun(view, seat) {
+			r.addConflicts(view, seat)
+			r.addAttractions(view, seat)
+		}
 	}
 	return r
 }
@@ -64,29 +66,33 @@ func (r *related) addConflicts(view *podview.View, seat seats.Seat) {
 
 func (r *related) addAttractions(view *podview.View, seat seats.Seat) {
 	terms := seat.Pod.GetRequiredAffinityTerms()
-	// One pod has to match all of the terms.
-	satisfies := func(pod *v1.Pod) bool {
-		return !slices.ContainsFunc(terms, func(term fwk.AffinityTerm) bool { return !view.Matches(term, pod) })
-	}
-	if len(terms) == 0 || !satisfies(view.Pod) {
+	if len(terms) == 0 || !view.Satisfies(view.Pod, terms) {
 		return
 	}
 	for _, term := range terms {
 		seat.Domains, seat.Firmness = view.Topology.Domains(term.TopologyKey), seats.Yielding
-		if view.Home.HasChoice(seat.Domains) && !runsNear(view, seat.Home, term, satisfies) {
+		if view.Home.HasChoice(seat.Domains) && !isSatisfied(view, seat) {
 			r.attracting = append(r.attracting, seat)
 		}
 	}
 }
 
-func runsNear(view *podview.View, home *reach.Set, term fwk.AffinityTerm, satisfies func(*v1.Pod) bool) bool {
-	domains := view.Topology.Domains(term.TopologyKey)
-	for placed := range view.Pods.SelectedBy(term) {
-		if pod := placed.Info().GetPod(); pod.DeletionTimestamp == nil && home.Touches(domains, placed.Position()) && satisfies(pod) {
+func isSatisfied(view *podview.View, seat seats.Seat) bool {
+	for placed := range view.Attractors(seat.Pod.GetRequiredAffinityTerms()) {
+		if placed.Info().GetPod().DeletionTimestamp == nil && seat.Home.Touches(seat.Domains, placed.Position()) {
 			return true
 		}
 	}
 	return false
+}
+
+// couldEverRun reports whether a node of the seat's home is selected by the member and large enough for it.
+func couldEverRun(view *podview.View, seat seats.Seat) bool {
+	n := newNeeds(view, seat.Pod)
+	return slices.ContainsFunc(seat.Home.Nodes, func(position int) bool {
+		exceeds := func(r request) bool { return r.amount > snapshot.Amount(view.Nodes[position].GetAllocatable(), r.name) }
+		return !slices.ContainsFunc(n.requests, exceeds) && n.access.Selects(position)
+	})
 }
 
 // affinityRule never blocks: no seat satisfies an affinity, so none can demand that a pod join it.

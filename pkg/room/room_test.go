@@ -9,9 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/room"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 	"github.com/zonal-scheduler/zonal-scheduler/test/sandboxtest"
 )
@@ -106,4 +108,63 @@ func TestOverlappingHomesStrandNobodyInAnyOrder(t *testing.T) {
 			require.NotEmpty(t, box.Schedule(f.Replica(set, ordinal)).Node, "seed %d: db-%d is stranded", seed, ordinal)
 		}
 	}
+}
+
+func TestDrainedMembersDoNotWaitForEachOther(t *testing.T) {
+	box := sandboxtest.With(t, nil, f.Node("a1", f.Cordoned), f.Node("a2", f.CPUs(2)))
+	var next []*v1.Pod
+	for _, name := range []string{"x", "y", "z"} {
+		set := ns.StatefulSet(name, 1, f.Zonal)
+		old := f.Replica(set, 0, f.On("a1"))
+		box.AddAll(append(ns.Disks(name, "a"), set, old)...)
+		box.Delete(old)
+		next = append(next, f.Replica(set, 0))
+	}
+	require.Equal(t, "a2", box.Schedule(next[2]).Node)
+	require.Equal(t, "a2", box.Schedule(next[1]).Node)
+	box.Refuses(next[0], diagnosis.NodesFull)
+}
+
+func TestMemberThatCanNeverRunRepelsOnlyItsSiblings(t *testing.T) {
+	set := f.Parallel(ns.StatefulSet("db", 2, f.Zonal, f.CPU("1000"), f.Repels(v1.PodAffinityTerm{TopologyKey: f.Zone, LabelSelector: &metav1.LabelSelector{}})))
+	box := sandboxtest.With(t, [][]runtime.Object{f.Nodes("a1"), ns.Disks("db", "a")}, set, ns.Claim("data-db-1", f.Zonal))
+	box.Refuses(f.Replica(set, 1, f.CPU("1")), diagnosis.SeatKept)
+	require.Equal(t, "a1", box.Schedule(ns.Pod("web")).Node)
+}
+
+func TestPodThatNamesItsNodeHasNoChoiceAndIsNotBlocked(t *testing.T) {
+	box := sandboxtest.With(t, [][]runtime.Object{f.Nodes("a1"), ns.Disks("db", "a")}, ns.StatefulSet("db", 1, f.Zonal, f.CPU("6")))
+	require.Equal(t, "a1", box.Schedule(ns.Pod("agent", f.CPU("3"), f.NodeSelector(f.Host, "a1"))).Node)
+}
+
+func TestSeatIsPlannedOnlyWhereItsAffinityHolds(t *testing.T) {
+	box := sandboxtest.With(t, [][]runtime.Object{ns.Disks("db", "a")}, f.Node("a1"), f.Node("a2", f.NodeLabel("pool", "web")),
+		ns.StatefulSet("db", 1, f.Zonal, f.CPU("6"), f.Beside("agent", f.Host)), ns.Pod("agent", f.On("a2")))
+	box.Refuses(ns.Pod("web", f.CPU("3"), f.NodeSelector("pool", "web")), diagnosis.SeatKept)
+}
+
+func TestMassRestartHeedsAntiAffinityAcrossStatefulSets(t *testing.T) {
+	const members = 40
+	shard := []f.PodOption{f.With(f.Label(f.App, "shard")), f.Apart("shard", f.Host)}
+	box := sandboxtest.With(t, [][]runtime.Object{f.Nodes(f.Numbered("a", members), f.CPUs(64))})
+	for i := range members {
+		box.AddAll(append(ns.Disks(fmt.Sprint("db", i), "a"), ns.StatefulSet(fmt.Sprint("db", i), 1, f.Zonal, shard...))...)
+	}
+	box.Refuses(ns.Pod("new", shard...), diagnosis.SeatKept)
+}
+
+func TestPodWaitsForEverySeatWhoseGoingWouldLetItIn(t *testing.T) {
+	box := sandboxtest.With(t, [][]runtime.Object{f.Nodes("a1"), ns.Disks("x", "a"), ns.Disks("y", "a")},
+		ns.StatefulSet("x", 1, f.Zonal, f.CPU("3")), ns.StatefulSet("y", 1, f.Zonal, f.CPU("3")))
+	keeper := room.NewKeeper(box.View(ns.Pod("web", f.CPU("3"))))
+	nodes, err := box.Nodes()
+	require.NoError(t, err)
+	require.True(t, keeper.Crowded(nodes[0]))
+	var waitsFor []string
+	for _, rule := range keeper.Rules() {
+		for _, seat := range rule.Seats() {
+			waitsFor = append(waitsFor, seat.Member.Name)
+		}
+	}
+	require.ElementsMatch(t, []string{"x-0", "y-0"}, waitsFor)
 }

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
@@ -20,7 +21,7 @@ type Contender struct {
 	Self *members.Member
 	// Home is what all of the pod's claims can reach.
 	Home *reach.Set
-	// LastNode is the node that the pod's member has just left and can go back to, or reach.None.
+	// LastNode is LastNodeOf(Self).
 	LastNode int
 }
 
@@ -45,7 +46,7 @@ func (c *Contender) SeatInRoom(m *members.Member) (Seat, bool) {
 	}
 	switch {
 	case !seat.Blocks() || c.Self.Template == nil || seat.Home.Narrower(c.Home):
-	case c.JustLeft(m) != reach.None && c.LastNode == reach.None && !c.Home.Narrower(seat.Home):
+	case c.LastNode == reach.None && c.LastNodeOf(m) != reach.None && !c.Home.Narrower(seat.Home):
 		seat.Firmness, seat.Until = Timed, earlier(seat, m.Departure.At.Add(c.Settings.SeatTimeout))
 	default:
 		seat.Firmness = Yielding
@@ -56,7 +57,22 @@ func (c *Contender) SeatInRoom(m *members.Member) (Seat, bool) {
 // HasChoiceOfNode reports whether the pod could run on another node, if need be a new one.
 func (c *Contender) HasChoiceOfNode() bool {
 	ordered := slices.ContainsFunc(c.Self.Claims, func(claim reach.Claim) bool { return claim.Tie == reach.Chosen })
-	return !c.Home.Local() && !ordered && c.Self.Workload.Kind != members.KindDaemonSet
+	return !c.Home.Local() && !ordered && !namesItsNode(c.Pod)
+}
+
+// namesItsNode reports whether the pod selects one node by name, as a DaemonSet's does.
+func namesItsNode(pod *v1.Pod) bool {
+	if _, named := pod.Spec.NodeSelector[v1.LabelHostname]; named {
+		return true
+	}
+	affinity := pod.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return false
+	}
+	terms := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	return len(terms) == 1 && slices.ContainsFunc(slices.Concat(terms[0].MatchFields, terms[0].MatchExpressions), func(r v1.NodeSelectorRequirement) bool {
+		return (r.Key == metav1.ObjectNameField || r.Key == v1.LabelHostname) && r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1
+	})
 }
 
 func (c *Contender) seatOf(m *members.Member, strands func(home *reach.Set) bool) (Seat, bool) {

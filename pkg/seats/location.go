@@ -3,6 +3,7 @@
 package seats
 
 import (
+	"cmp"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -113,12 +114,26 @@ func (at Moment) dormantFrom(m *members.Member) (time.Time, bool) {
 	return m.PodlessSince.Add(at.Settings.DormantAfter), m.Expectation == members.Undeclared && len(m.Pods) == 0
 }
 
-// JustLeft returns the node that a member left less than the seat timeout ago, or reach.None.
-func (at Moment) JustLeft(m *members.Member) int {
-	if position, ok := at.Topology.Position(m.Departure.Node); ok && m.Departure.At.After(at.SeatsLapsedBy()) {
-		return position
+// AccessOf returns the nodes that are open to a pod in this profile.
+func (at Moment) AccessOf(pod *v1.Pod) snapshot.Access {
+	return at.Snapshot.AccessOf(pod, at.Settings.AddedAffinity)
+}
+
+// LastNodeOf returns the node that a member left less than the seat timeout ago, if it can go back there, or reach.None.
+func (at Moment) LastNodeOf(m *members.Member) int {
+	position, ok := at.Topology.Position(m.Departure.Node)
+	if !ok || at.Settings.IgnoreAbsent || !m.Departure.At.After(at.SeatsLapsedBy()) || !at.Topology.Home(m.Claims...).Has(position) {
+		return reach.None
 	}
-	return reach.None
+	pod := m.Pod()
+	if m.Template != nil {
+		pod = m.Template.GetPod()
+	}
+	// A soft taint is how autoscalers and reboot daemons announce a drain.
+	if access := at.AccessOf(cmp.Or(pod, &v1.Pod{})); !access.Admits(position) || access.SoftTainted(position) {
+		return reach.None
+	}
+	return position
 }
 
 // SeatsLapsedBy returns the time after which a member must have left to still keep a seat against other groups.

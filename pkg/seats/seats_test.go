@@ -154,7 +154,7 @@ func TestTwoReturningMembersNeverBlockEachOther(t *testing.T) {
 	}
 	blocks := func(holder, m *members.Member) bool {
 		asker := contender(db, 0)
-		asker.Self, asker.Home, asker.LastNode = m, asker.Topology.Home(m.Claims...), asker.JustLeft(m)
+		asker.Self, asker.Home, asker.LastNode = m, asker.Topology.Home(m.Claims...), asker.LastNodeOf(m)
 		seat, ok := asker.SeatInRoom(holder)
 		return ok && seat.Blocks()
 	}

@@ -14,11 +14,12 @@ type Access struct {
 	nodes        []fwk.NodeInfo
 	tolerations  []v1.Toleration
 	nodeAffinity nodeaffinity.RequiredNodeAffinity
+	added        *nodeaffinity.LazyErrorNodeSelector
 }
 
-// AccessOf parses the pod's rules about nodes.
-func (s *Snapshot) AccessOf(pod *v1.Pod) Access {
-	return Access{s.Nodes, pod.Spec.Tolerations, nodeaffinity.GetRequiredNodeAffinity(pod)}
+// AccessOf parses the pod's rules about nodes. added is what its profile requires of every pod, or nil.
+func (s *Snapshot) AccessOf(pod *v1.Pod, added *nodeaffinity.LazyErrorNodeSelector) Access {
+	return Access{s.Nodes, pod.Spec.Tolerations, nodeaffinity.GetRequiredNodeAffinity(pod), added}
 }
 
 // Selects reports whether the pod's node selector and required node affinity allow the node.
@@ -49,6 +50,11 @@ func (a *Access) untolerated(position int, counts func(*v1.Taint) bool) (v1.Tain
 
 // Admits reports whether the node is in service, selected and tolerated.
 func (a *Access) Admits(position int) bool {
+	if a.added != nil {
+		if matches, _ := a.added.Match(a.nodes[position].Node()); !matches { // NodeAffinity has validated it
+			return false
+		}
+	}
 	_, tainted := a.Untolerated(position)
 	return !tainted && !a.nodes[position].Node().Spec.Unschedulable && a.Selects(position)
 }

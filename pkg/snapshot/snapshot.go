@@ -29,8 +29,9 @@ type Snapshot struct {
 	mirrors []*nodeMirror
 	byUID   map[types.UID]*Placed
 	images  imageIndex
-	// generations is apart from mirrors, so that the scan of each cycle reads little memory.
+	// generations and loads are apart from mirrors, so that the scans of each cycle read little memory.
 	generations []int64
+	loads       []float32
 	// podGroups is the feature whose trial placements add pods to a node without a new generation.
 	podGroups bool
 	// updating stays set if an update panics, so that the next one starts afresh.
@@ -85,6 +86,14 @@ func (s *Snapshot) SetOf(nodes []fwk.NodeInfo) *reach.Set {
 // PodIPs counts the pods on a node that use a pod IP.
 func (s *Snapshot) PodIPs(position int) int { return s.mirrors[position].podIPs }
 
+// Loads holds the share of each node's CPU and memory that is requested, by position.
+func (s *Snapshot) Loads() []float32 { return s.loads }
+
+func loadOf(node fwk.NodeInfo) float32 {
+	used, has := node.GetNonZeroRequested(), node.GetAllocatable()
+	return (float32(used.GetMilliCPU()+1)/float32(has.GetMilliCPU()+1) + float32(used.GetMemory()+1)/float32(has.GetMemory()+1)) / 2
+}
+
 // HasTerminating reports whether a pod on the node is on its way out.
 func (s *Snapshot) HasTerminating(position int) bool { return s.mirrors[position].terminating }
 
@@ -117,7 +126,7 @@ func (s *Snapshot) Update(nodes []fwk.NodeInfo, zoneKeys []string) (leaving []*v
 			changed = changed || !maps.Equal(node.Labels, mirror.node.Labels)
 			s.images.update(i, info)
 		}
-		s.generations[i], mirror.node = info.GetGeneration(), node
+		s.generations[i], s.loads[i], mirror.node = info.GetGeneration(), loadOf(info), node
 		leaving = append(leaving, s.setPods(mirror, info.GetPods())...)
 	}
 	if changed {
@@ -147,13 +156,14 @@ func (s *Snapshot) rearrange(nodes []fwk.NodeInfo) (leaving []*v1.Pod) {
 		gone[mirror.info] = mirror
 	}
 	clear(s.images)
+	s.loads = make([]float32, len(nodes))
 	s.Nodes, s.mirrors, s.generations = slices.Clone(nodes), make([]*nodeMirror, len(nodes)), make([]int64, len(nodes))
 	for i, info := range nodes {
 		mirror := gone[info]
 		if mirror == nil {
 			mirror = &nodeMirror{info: info}
 		} else {
-			s.generations[i] = generations[mirror.position]
+			s.generations[i], s.loads[i] = generations[mirror.position], loadOf(info)
 		}
 		delete(gone, info)
 		mirror.position, s.mirrors[i] = i, mirror

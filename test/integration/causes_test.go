@@ -228,7 +228,7 @@ func ruleCauses() []causeCase {
 			s.start(s.Pod("db", f.Beside("cache", f.Host)))
 			return func() { s.add(s.Pod("cache")) }
 		}},
-		{"seat blocks an ordered set", d.SeatKept, []string{"db-1", "OrderedReady", "1 more zone", "Autoscalers"}, func(s *scene) func() {
+		{"seat blocks an ordered set", d.SeatKept, []string{"db-1", "gives way", "1 more zone", "Autoscalers"}, func(s *scene) func() {
 			s.nodes("a1")
 			s.add(s.Disks("db", "-a")...)
 			s.start(s.StatefulSet("db", 2, f.Zonal, f.Apart("db", f.Zone)))

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -46,7 +47,8 @@ func (s *scene) explains(cause diagnosis.Cause) {
 }
 
 // predicted simulates a change, makes it, and waits for the cluster to match the prediction:
-// each StatefulSet pod's zone or cause, and the number of pods that run and that do not.
+// the zones that each StatefulSet's pods take, each Pending pod's cause, and the number of pods that run and that do not.
+// Which of them takes which of several equally good zones is chance.
 func (s *scene) predicted(change func(), args ...string) {
 	s.t.Helper()
 	settle()
@@ -57,6 +59,7 @@ func (s *scene) predicted(change func(), args ...string) {
 	require.NotEmpty(s.t, report.Pods)
 	running, pending := len(s.pods("").Running()), 0
 	change()
+	predicted, actual := map[string]int{}, map[string]int{}
 	for _, move := range report.Pods {
 		name := move.Name
 		if name[:3] == "web" {
@@ -68,7 +71,10 @@ func (s *scene) predicted(change func(), args ...string) {
 		switch move.Outcome {
 		case simulate.Placed:
 			if running++; name != "web" {
-				s.eventually(name+" in "+move.Zone, func() bool { node := s.pods(name).Running()[name]; return node != "" && f.ZoneOf(node) == move.Zone })
+				s.eventually(name+" to run", func() bool { node := s.pods(name).Running()[name]; return node != "" && node != move.From })
+				set, _, _ := strings.Cut(name, "-")
+				predicted[set+" in "+move.Zone]++
+				actual[set+" in "+f.ZoneOf(s.pods(name).Running()[name])]++
 			}
 		case simulate.Pending:
 			pending++
@@ -76,6 +82,7 @@ func (s *scene) predicted(change func(), args ...string) {
 		case simulate.Waiting, simulate.Removed:
 		}
 	}
+	require.Equal(s.t, predicted, actual)
 	s.eventually(fmt.Sprintf("%d running and %d pending, as in %s", running, pending, output), func() bool {
 		pods := s.pods("")
 		return len(pods.Running()) == running && len(pods.Unschedulable()) == pending && len(pods) == running+pending

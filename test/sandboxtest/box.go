@@ -63,6 +63,13 @@ func identified(object sandbox.Object) sandbox.Object {
 // Add adds or replaces an object.
 func (b *Box) Add(object sandbox.Object) { require.NoError(b.t, b.Put(b.Ctx, identified(object))) }
 
+// AddAll adds objects in turn.
+func (b *Box) AddAll(objects ...runtime.Object) {
+	for _, object := range objects {
+		b.Add(object.(sandbox.Object))
+	}
+}
+
 // Schedule adds a pod, tries it on our profile, and binds it if it fits.
 func (b *Box) Schedule(pod *v1.Pod) *sandbox.Trial {
 	b.Add(pod)

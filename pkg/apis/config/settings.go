@@ -6,9 +6,12 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 )
@@ -21,6 +24,9 @@ type Settings struct {
 	DormantAfter          time.Duration
 	SeatTimeout           time.Duration
 	EnforceSpreadOnReturn bool
+	// AddedAffinity and AddedPreferences are what the arguments of NodeAffinity add to every pod.
+	AddedAffinity    *nodeaffinity.LazyErrorNodeSelector
+	AddedPreferences []v1.PreferredSchedulingTerm
 	// IgnoreAbsent counts only pods, which is how kubectl zonal judges the stock scheduler's.
 	IgnoreAbsent bool
 }
@@ -30,14 +36,21 @@ func SettingsOf(profile *schedulerconfig.KubeSchedulerProfile) (*Settings, error
 	pin := ArgsOf(profile, names.VolumeZonePin, &VolumeZonePinArgs{})
 	spread := ArgsOf(profile, names.VolumeZoneSpread, &VolumeZoneSpreadArgs{})
 	err := errors.Join(complete(names.VolumeZonePin, pin), complete(names.VolumeZoneSpread, spread))
-	return &Settings{
+	settings := &Settings{
 		ZoneKeys:              pin.ZoneKeys,
 		GroupLabels:           spread.GroupLabels,
 		InstanceLabels:        spread.InstanceLabels,
 		DormantAfter:          spread.DormantAfter.Value(),
 		SeatTimeout:           spread.SeatTimeout.Value(),
 		EnforceSpreadOnReturn: spread.EnforceSpreadOnReturn,
-	}, err
+	}
+	if added := ArgsOf(profile, stock.NodeAffinity, &schedulerconfig.NodeAffinityArgs{}).AddedAffinity; added != nil {
+		settings.AddedPreferences = added.PreferredDuringSchedulingIgnoredDuringExecution
+		if required := added.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+			settings.AddedAffinity = nodeaffinity.NewLazyErrorNodeSelector(required)
+		}
+	}
+	return settings, err
 }
 
 // DefaultSettings returns the settings that apply without arguments.

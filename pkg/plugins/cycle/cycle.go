@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
@@ -28,8 +27,6 @@ type Cycle struct {
 	Ranked bool
 	// Searched is true when the search picks nodes from the pod's home, so that the pin need not list them.
 	Searched bool
-	// PreferredNodes holds the pod's preferred node affinity, and what the profile adds to it.
-	PreferredNodes []v1.PreferredSchedulingTerm
 
 	SeatRules   []seats.Rule
 	Preferences []Preference

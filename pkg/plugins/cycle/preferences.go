@@ -49,9 +49,13 @@ func Split[T v1.PreferredSchedulingTerm | v1.WeightedPodAffinityTerm | v1.Topolo
 	return split
 }
 
-// NodeTerms returns the preferred node affinity by Precedence.
+// NodeTerms returns the preferred node affinity by Precedence, with what the profile adds to it.
 func (c *Cycle) NodeTerms() [2][]v1.PreferredSchedulingTerm {
-	return Split(c, c.PreferredNodes, func(term v1.PreferredSchedulingTerm) bool {
+	terms := c.Settings.AddedPreferences
+	if affinity := c.Pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		terms = slices.Concat(terms, affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	return Split(c, terms, func(term v1.PreferredSchedulingTerm) bool {
 		return slices.ContainsFunc(term.Preference.MatchExpressions, func(r v1.NodeSelectorRequirement) bool { return c.NamesZones(r.Key) })
 	})
 }

@@ -20,7 +20,9 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, 
 	if c == nil {
 		return nil, status
 	}
-	p.addPreferences(cs, c)
+	if p.addPreferences(cs, c); !c.Ranked {
+		classifyByNeighbours(c)
+	}
 	shown := repelling(c.View)
 	if pod.Spec.Affinity == nil && len(shown) == 0 {
 		return nil, cycle.Skip()

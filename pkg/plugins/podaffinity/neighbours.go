@@ -12,6 +12,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
@@ -68,4 +69,30 @@ func (w wrapped) scoreWithNeighbours(ctx context.Context, cs fwk.CycleState, c *
 	return w.Record(ctx, cs, nodes, func(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeScoreList, *fwk.Status) {
 		return w.handle.Score(ctx, w.stock, s.pod, shown, nodes)
 	})
+}
+
+// classifyByNeighbours has the search find the domains that other pods' terms draw the pod to or push it from.
+func classifyByNeighbours(c *cycle.Cycle) {
+	weights := map[*reach.Domains]map[int]int{}
+	for placed := range c.Pods.Selecting(c.Pod) {
+		note := func(term fwk.AffinityTerm, weight int32) {
+			domains := c.Topology.Domains(term.TopologyKey)
+			if domains.Of[placed.Position()] == reach.None || !catalog.MaySelect(term, c.Pod) {
+				return
+			}
+			if weights[domains] == nil {
+				weights[domains] = c.ClassifyBy(domains)
+			}
+			weights[domains][domains.Of[placed.Position()]] += int(weight)
+		}
+		for _, term := range placed.Info().GetRequiredAffinityTerms() {
+			note(term, 1)
+		}
+		for _, term := range placed.Info().GetPreferredAffinityTerms() {
+			note(term.AffinityTerm, term.Weight)
+		}
+		for _, term := range placed.Info().GetPreferredAntiAffinityTerms() {
+			note(term.AffinityTerm, -term.Weight)
+		}
+	}
 }

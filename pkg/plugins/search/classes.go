@@ -56,13 +56,13 @@ func (c *classifier) classify(cy *cycle.Cycle) []class {
 }
 
 func (c *classifier) byNodeAffinity(cy *cycle.Cycle) []class {
-	if len(cy.PreferredNodes) == 0 {
+	split := cy.NodeTerms()
+	if len(split[cycle.AboveEvenness])+len(split[cycle.BelowEvenness]) == 0 {
 		return nil
 	}
 	if c.topology != cy.Topology || len(c.affinities) >= rememberedAffinities {
 		c.topology, c.affinities = cy.Topology, map[affinityKey][]class{}
 	}
-	split := cy.NodeTerms()
 	var key affinityKey
 	for precedence, terms := range split {
 		encoded, _ := (&v1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: terms}).Marshal() // cannot fail: the message holds only strings and numbers

@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// rankedSample is enough for the resource scores to fill the nodes of the best tier evenly.
-	rankedSample = 24
+	// smallSample is enough for the default scores to fill nodes evenly.
+	smallSample = 24
 	// smallCluster is the size up to which stock scores every node, and the fewest that it ever scores.
 	smallCluster  = 100
 	filterWorkers = cycle.InlineUpTo(smallCluster)
@@ -45,8 +45,8 @@ func (s *Searcher) sampleSize(c *cycle.Cycle) int {
 	switch {
 	case s.CustomScores && percentage == 0:
 		percentage = max(5, 50-len(c.Home.Nodes)/125) // stock's default, which it does not export
-	case !s.CustomScores && c.Ranked && len(c.Nodes) > smallCluster:
-		size = rankedSample
+	case !s.CustomScores && len(c.Nodes) > smallCluster:
+		size = smallSample
 	}
 	return max(size, len(c.Home.Nodes)*percentage/100)
 }

@@ -16,7 +16,8 @@ const (
 	// maxBatch bounds the filtering that is wasted when a long run of refusals ends.
 	maxBatch = 512
 	// Each class gets a full sample until there are this many; later ones get a node each.
-	fullSamples = 3
+	fullSamples   = 3
+	emptiestNodes = 3
 )
 
 type search struct {
@@ -72,7 +73,7 @@ func (s *search) run(classes *classifier) sets.Set[string] {
 func (s *search) draw(tier cycle.Tier) {
 	var batch []int
 	size := s.size
-	for position := range scattered(tier.Parts) {
+	for position := range s.candidates(tier) {
 		share := s.shareOf(position)
 		if share.closed || (tier.Except != nil && tier.Except(position)) || (share.softTainted >= s.size && s.SoftTainted(position)) {
 			continue
@@ -95,6 +96,35 @@ func (s *search) draw(tier cycle.Tier) {
 	for _, share := range s.shares {
 		if share.found+share.softTainted > 0 {
 			s.close(share)
+		}
+	}
+}
+
+// candidates yields a tier's emptiest nodes first: the resource scores favour those, and a sample would miss a few new ones.
+func (s *search) candidates(tier cycle.Tier) iter.Seq[int] {
+	var emptiest []int
+	loads := s.Loads()
+	for _, part := range tier.Parts {
+		for _, position := range part {
+			if len(emptiest) == emptiestNodes && loads[position] >= loads[emptiest[emptiestNodes-1]] {
+				continue
+			}
+			if (tier.Except == nil || !tier.Except(position)) && s.Admits(position) {
+				place, _ := slices.BinarySearchFunc(emptiest, loads[position], func(other int, load float32) int { return cmp.Compare(loads[other], load) })
+				emptiest = slices.Insert(emptiest, place, position)[:min(len(emptiest)+1, emptiestNodes)]
+			}
+		}
+	}
+	return func(yield func(int) bool) {
+		for _, position := range emptiest {
+			if !yield(position) {
+				return
+			}
+		}
+		for position := range scattered(tier.Parts) {
+			if !slices.Contains(emptiest, position) && !yield(position) {
+				return
+			}
 		}
 	}
 }

@@ -24,6 +24,15 @@ func crowd(options ...f.NodeOption) []runtime.Object {
 	return f.Nodes(f.Numbered("a", 1000), append(options, f.CPUs(64))...)
 }
 
+func busy() []runtime.Object {
+	objects := crowd()
+	for _, node := range crowd() {
+		name := node.(*v1.Node).Name
+		objects = append(objects, ns.Pod("on-"+name, f.On(name), f.CPU("32")))
+	}
+	return objects
+}
+
 func TestTheOneRightNodeOfALargeClusterIsFound(t *testing.T) {
 	set := ns.StatefulSet("db", 2, "")
 	withImage := func(node *v1.Node) {
@@ -34,11 +43,13 @@ func TestTheOneRightNodeOfALargeClusterIsFound(t *testing.T) {
 		right   *v1.Node
 		pod     *v1.Pod
 	}{
-		"the only feasible one": {crowd(), f.Node("a0", f.CPUs(128)), ns.Pod("web", f.CPU("100"))},
-		"no soft taint":         {crowd(f.Tainted("DeletionCandidate", v1.TaintEffectPreferNoSchedule)), f.Node("a0"), ns.Pod("web")},
-		"the image":             {crowd(), f.Node("a0", withImage), ns.Pod("web")},
-		"the preferred one":     {crowd(), f.Node("a0"), ns.Pod("web", f.Prefers(f.OnNode("a0")))},
-		"the empty zone":        {append(crowd(), set, f.Replica(set, 0, f.On("a1"))), f.Node("b0"), f.Replica(set, 1)},
+		"the only feasible one":      {crowd(), f.Node("a0", f.CPUs(128)), ns.Pod("web", f.CPU("100"))},
+		"no soft taint":              {crowd(f.Tainted("DeletionCandidate", v1.TaintEffectPreferNoSchedule)), f.Node("a0"), ns.Pod("web")},
+		"the only empty one":         {busy(), f.Node("a0", f.CPUs(64)), ns.Pod("web")},
+		"beside a pod that likes it": {append(crowd(), ns.Pod("fan", f.On("a0"), f.RatherBeside("web", f.Host))), f.Node("a0"), ns.Pod("web")},
+		"the image":                  {crowd(), f.Node("a0", withImage), ns.Pod("web")},
+		"the preferred one":          {crowd(), f.Node("a0"), ns.Pod("web", f.Prefers(f.OnNode("a0")))},
+		"the empty zone":             {append(crowd(), set, f.Replica(set, 0, f.On("a1"))), f.Node("b0"), f.Replica(set, 1)},
 		"the empty rack": {append(crowd(f.NodeLabel(rack, "used")), ns.Pod("db", f.On("a1"))), f.Node("a0", f.NodeLabel(rack, "empty")),
 			ns.Pod("db-2", f.With(f.Label(f.App, "db")), f.Spread("db", rack, v1.ScheduleAnyway))},
 	} {

@@ -27,7 +27,7 @@ type spot struct {
 // spotOf expects a member back on the node that it has just left, and one that is being scaled away to go.
 func spotOf(view *podview.View, l seats.Location) spot {
 	if l.State == seats.Absent && l.Node == reach.None {
-		if last := view.JustLeft(l.Member); last != reach.None && l.Home.Has(last) && view.Admits(last) {
+		if last := view.LastNodeOf(l.Member); last != reach.None {
 			l.Node, l.Zone = last, view.Topology.Zones().Of[last]
 		}
 	}

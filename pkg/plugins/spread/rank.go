@@ -24,7 +24,6 @@ const (
 	ordinalBlock
 	groupMembers
 	workloadMembers
-	noZone
 	// zoneOptions counts the absent members whose volumes reach this zone among others.
 	zoneOptions
 	zonePresumed
@@ -37,6 +36,7 @@ const (
 	statedBelowEvenness
 	nodeMembers
 	notLastNode
+	noZone
 	nodeRelatives
 	nodeDormant
 

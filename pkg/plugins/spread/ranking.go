@@ -18,11 +18,11 @@ const triesInAZone = 4
 // ranking orders the nodes of a pod's home. Nodes without a zone form one zone, which loses ties.
 type ranking struct {
 	*cycle.Cycle
-	spreads, together bool
-	zones             *reach.Domains
-	candidates        map[int][]int
-	inZone, onNode    map[int]count
-	zoneRanks         map[int]rank
+	choosesZone, together bool
+	zones                 *reach.Domains
+	candidates            map[int][]int
+	inZone, onNode        map[int]count
+	zoneRanks             map[int]rank
 }
 
 func newRanking(c *cycle.Cycle) *ranking {
@@ -31,9 +31,11 @@ func newRanking(c *cycle.Cycle) *ranking {
 		return r
 	}
 	r.candidates, r.inZone, r.onNode = c.Home.Span(r.zones).Nodes, map[int]count{}, map[int]count{}
-	if r.spreads = c.Spreads(); r.spreads {
+	if c.Spreads() {
 		r.countMembers()
-		r.together = len(r.candidates) > 1 && c.Index().StaysTogether(c.Pod, c.Self.Group)
+		// Beside a single zone, nothing says that the nodes without one are elsewhere.
+		r.choosesZone = len(r.candidates) > 2 || (len(r.candidates) == 2 && r.candidates[reach.None] == nil)
+		r.together = r.choosesZone && c.Index().StaysTogether(c.Pod, c.Self.Group)
 	}
 	if c.LastNode != reach.None {
 		last := r.onNode[c.LastNode]
@@ -45,7 +47,7 @@ func newRanking(c *cycle.Cycle) *ranking {
 
 // rankZones ranks the zones once; later calls do nothing.
 func (r *ranking) rankZones(anyFeasible func(nodes []int) bool) {
-	if r.zoneRanks != nil || !r.spreads || len(r.candidates) < 2 {
+	if r.zoneRanks != nil || !r.choosesZone {
 		return
 	}
 	r.zoneRanks = map[int]rank{}

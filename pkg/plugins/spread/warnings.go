@@ -15,7 +15,7 @@ import (
 
 // unevenVolume describes a new volume that misses the zone that it should have had, which is permanent.
 func (r *ranking) unevenVolume(position int) string {
-	if r.NewVolume == "" || !r.spreads || len(r.candidates) < 2 {
+	if r.NewVolume == "" || !r.choosesZone {
 		return ""
 	}
 	chosen := r.zones.Of[position]

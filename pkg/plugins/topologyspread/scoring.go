@@ -12,6 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/skew"
@@ -83,10 +84,11 @@ func count(c *cycle.Cycle, stated []v1.TopologySpreadConstraint) (counted, error
 	return found, nil
 }
 
-// addSystemDefaults applies upstream's built-in constraints to the pods that VolumeZoneSpread does nothing for,
-// such as bare pods behind one Service.
+// addSystemDefaults applies upstream's built-in constraints where they can know more than VolumeZoneSpread:
+// to bare pods behind one Service, and to an operator's new pods, whose Services tell its roles apart.
 func (p *Plugin) addSystemDefaults(c *cycle.Cycle) {
-	if c.Ranked || c.SpreadIsOff() || c.Home.Local() || p.defaults.Args.DefaultingType != config.SystemDefaulting {
+	builtIn := c.Self.Workload.Kind == members.KindStatefulSet || c.Self.Workload.Kind == members.KindReplicaSet
+	if (c.Ranked && (builtIn || c.OwnHome.Tied())) || c.SpreadIsOff() || c.Home.Local() || p.defaults.Args.DefaultingType != config.SystemDefaulting {
 		return
 	}
 	selector := p.defaults.Selector(c.Pod)
@@ -103,7 +105,7 @@ func (p *Plugin) addSystemDefaults(c *cycle.Cycle) {
 			}
 		}
 	}
-	p.prefer(c, cycle.AboveEvenness, found)
+	p.prefer(c, cycle.BelowEvenness, found)
 }
 
 func (p *Plugin) prefer(c *cycle.Cycle, precedence cycle.Precedence, found counted) {
