@@ -27,14 +27,14 @@ func relatedSeats(view *podview.View) (r related) {
 	if terms := view.Info.GetRequiredAntiAffinityTerms(); terms != nil {
 		candidates = append(candidates, view.Index().SelectedBy(terms...)...)
 	}
-	var seen map[*members.Member]bool
+	seen := map[*members.Member]bool{}
 	for _, m := range candidates {
-		seat, ok := view.SeatOf(m)
-		if !ok || seen[m] || !matters(view, seat) {
+		if seen[m] || !matters(view, m) {
 			continue
 		}
-		if seen == nil {
-			seen = map[*members.Member]bool{}
+		seat, ok := view.SeatOf(m)
+		if !ok {
+			continue
 		}
 		// A sibling's domain is kept while it waits for a suitable node. Others do not pay for that.
 		if seen[m] = true; m.Group == view.Self.Group || couldEverRun(view, seat) {
@@ -46,10 +46,10 @@ func relatedSeats(view *podview.View) (r related) {
 }
 
 // matters spares the matching for the usual case: siblings that avoid each other's nodes, and have a zone of them each.
-func matters(view *podview.View, seat seats.Seat) bool {
+func matters(view *podview.View, m *members.Member) bool {
 	wide := func(term fwk.AffinityTerm) bool { return term.TopologyKey != v1.LabelHostname }
-	return len(seat.Home.Nodes) == 1 || len(seat.Pod.GetRequiredAffinityTerms()) > 0 ||
-		slices.ContainsFunc(seat.Pod.GetRequiredAntiAffinityTerms(), wide) || slices.ContainsFunc(view.Info.GetRequiredAntiAffinityTerms(), wide)
+	return len(view.Topology.ExpectedHome(m.Claims...).Nodes) == 1 || len(m.Template.GetRequiredAffinityTerms()) > 0 ||
+		slices.ContainsFunc(m.Template.GetRequiredAntiAffinityTerms(), wide) || slices.ContainsFunc(view.Info.GetRequiredAntiAffinityTerms(), wide)
 }
 
 func (r *related) addConflicts(view *podview.View, seat seats.Seat) {
