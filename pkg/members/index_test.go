@@ -202,6 +202,16 @@ func TestTemplateHasWhatAdmissionGivesAPod(t *testing.T) {
 	}
 }
 
+func TestAbsentMemberTakesItsSetsNewPriorityClass(t *testing.T) {
+	set := ns.StatefulSet("db", 2, f.Zonal, f.Priority("high"))
+	set.Status.UpdateRevision = "new"
+	old := f.Replica(set, 0, f.Priority(""), f.On("a1"))
+	fd := newFeed(t, append(ns.Disks("db", "a"), set, old)...)
+	fd.apply(cache.Store.Delete, old)
+	fd.apply(cache.Store.Add, f.Replica(set, 1, f.PriorityValue(1000)))
+	require.Equal(t, new(int32(1000)), fd.records[memberKey{namespace: string(ns), name: "db-0"}].member.Template.GetPod().Spec.Priority)
+}
+
 func TestMemberBelowAPartitionComesBackAsItWas(t *testing.T) {
 	set := ns.StatefulSet("db", 2, f.Zonal)
 	set.Status.UpdateRevision, set.Spec.UpdateStrategy.RollingUpdate = "new", &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(1))}

@@ -81,6 +81,9 @@ func templateInSet(m *Member, last, sample *v1.Pod, old *Template) *Template {
 	current := heldBack || (last != nil && last.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.UpdateRevision)
 	// Admission resolves a priority class, and only in pods.
 	admitted := cmp.Or(last, sample)
+	if class := set.Spec.Template.Spec.PriorityClassName; sample != nil && sample.Spec.PriorityClassName == class && admitted.Spec.PriorityClassName != class {
+		admitted = sample
+	}
 	if current {
 		source.uid, source.generation = last.UID, last.Generation
 	} else if admitted != nil {
@@ -157,7 +160,7 @@ func (x *Index) setSample(of Ref, pod *v1.Pod, siblings func() []*record) {
 		return
 	}
 	for _, sibling := range siblings() {
-		if sibling.last == nil && len(sibling.claims) > 0 {
+		if (sibling.last == nil || len(sibling.pods) == 0) && len(sibling.claims) > 0 {
 			x.rebuild(sibling)
 		}
 	}

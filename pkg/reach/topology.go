@@ -100,9 +100,6 @@ func (t *Topology) KeysWithValue(value string) []string {
 	return keys
 }
 
-// Anywhere is the home of a pod that no volume holds back.
-func (t *Topology) Anywhere() *Set { return t.anywhere }
-
 // None is the domain of a node that lacks the label, and the position of no node.
 const None = -1
 

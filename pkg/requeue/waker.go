@@ -45,8 +45,19 @@ type waiter struct {
 	groups    []members.Ref
 	attempts  int
 	notBefore time.Time
-	timer     clock.Timer
-	due       time.Time
+	// The queue drops a wake-up while the pod's victims are being deleted, so an early one must not replace the recheck.
+	soonest, recheck alarm
+}
+
+type alarm struct {
+	timer clock.Timer
+	due   time.Time
+}
+
+func (a *alarm) stop() {
+	if a.timer != nil {
+		a.timer.Stop()
+	}
 }
 
 // New returns a Waker that calls wake from a timer's goroutine.
@@ -67,7 +78,7 @@ func (k *Waker) Begin(pod *v1.Pod) {
 	k.byPod[pod.UID], k.attempt = w, w
 	clear(k.missed)
 	if pod.Status.NominatedNodeName != "" {
-		k.wakeAt(w, k.clock.Now().Add(nominatedRecheck))
+		k.recheck(w)
 	}
 }
 
@@ -118,7 +129,7 @@ func (k *Waker) ClaimChanged(pod types.UID) {
 // Nominated makes up for a wake-up that upstream loses: a preemptor is held back until its last
 // victim's deletion, and hears nothing more if another preemptor has deleted that victim already.
 func (k *Waker) Nominated(pod types.UID) {
-	k.withWaiter(pod, func(w *waiter) { k.wakeAt(w, k.clock.Now().Add(nominatedRecheck)) })
+	k.withWaiter(pod, func(w *waiter) { k.recheck(w) })
 }
 
 // StoppedWaiting implements members.Listener.
@@ -137,21 +148,23 @@ func (k *Waker) forget(w *waiter) {
 	for _, group := range w.groups {
 		k.byGroup.Remove(group, w)
 	}
-	if w.timer != nil {
-		w.timer.Stop()
-	}
+	w.soonest.stop()
+	w.recheck.stop()
 	if k.attempt == w {
 		k.attempt = nil
 	}
 }
 
-// wakeAt keeps only the earliest time: the attempt that follows sets the next.
-func (k *Waker) wakeAt(w *waiter, due time.Time) {
-	if w.timer != nil {
-		if !due.Before(w.due) {
-			return
-		}
-		w.timer.Stop()
+func (k *Waker) wakeAt(w *waiter, due time.Time) { k.set(&w.soonest, w.pod, due) }
+
+func (k *Waker) recheck(w *waiter) { k.set(&w.recheck, w.pod, k.clock.Now().Add(nominatedRecheck)) }
+
+// set keeps the earliest time that is still to come: the attempt that follows sets the next.
+func (k *Waker) set(a *alarm, pod *v1.Pod, due time.Time) {
+	now := k.clock.Now()
+	if a.due.After(now) && !due.Before(a.due) {
+		return
 	}
-	w.due, w.timer = due, k.clock.AfterFunc(due.Sub(k.clock.Now()), func() { k.wake(w.pod) })
+	a.stop()
+	a.due, a.timer = due, k.clock.AfterFunc(due.Sub(now), func() { k.wake(pod) })
 }

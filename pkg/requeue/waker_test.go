@@ -48,3 +48,17 @@ func TestWhenAPodIsWoken(t *testing.T) {
 		require.Zero(t, len(k.byPod)+len(k.byGroup), "%s: the waker leaks", name)
 	}
 }
+
+func TestWakeUpThatLedToNoAttemptBlocksNoLaterOne(t *testing.T) {
+	clock, woken, pod := clocktesting.NewFakeClock(time.Now()), 0, &v1.Pod{}
+	k := New(clock, func(*v1.Pod) { woken++ })
+	k.Begin(pod)
+	k.Nominated(pod.UID)
+	k.ClaimChanged(pod.UID)
+	clock.Step(backoffStep)
+	k.ClaimChanged(pod.UID)
+	clock.Step(time.Millisecond)
+	require.Equal(t, 2, woken)
+	clock.Step(nominatedRecheck)
+	require.Equal(t, 3, woken)
+}

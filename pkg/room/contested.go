@@ -47,7 +47,7 @@ func contestedSeats(view *podview.View, roaming []*members.Member) (contested []
 		add(b.listed)
 	}
 	if len(contested) > mostForAPreference {
-		contested = seats.Blocking(contested)
+		contested = slices.DeleteFunc(contested, func(seat seats.Seat) bool { return seat.Firmness == seats.Yielding })
 	}
 	slices.SortFunc(contested, func(a, b seats.Seat) int {
 		return cmp.Or(cmp.Compare(b.Firmness, a.Firmness), cmp.Compare(a.Member.Ordinal, b.Member.Ordinal), cmp.Compare(a.Member.Name, b.Member.Name))

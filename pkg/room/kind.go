@@ -4,8 +4,9 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
@@ -21,22 +22,22 @@ type kind struct {
 	info  fwk.PodInfo
 	group members.Ref
 	caps  limits.Caps
-	// repelled holds the domains that placed pods rule out, and attracted the only ones that satisfy its affinity.
-	repelled, attracted domainSets
+	// repellers are the placed pods that it conflicts with. attractors satisfy its required affinity, if it has one.
+	repellers, attractors podsByDomain
 	// onNode and inZone count the group's placed members, if it has caps.
 	onNode, inZone map[int]int
 	conflicts      map[*kind][]*reach.Domains
 }
 
-type domainSets map[*reach.Domains]sets.Set[int]
+type podsByDomain map[*reach.Domains]map[int][]*snapshot.Placed
 
-// add takes the domain of a pod's node, unless the pod is terminating.
-func (s domainSets) add(domains *reach.Domains, placed *snapshot.Placed) {
-	if s[domains] == nil {
-		s[domains] = sets.New[int]()
+// add leaves out a terminating pod.
+func (p podsByDomain) add(domains *reach.Domains, placed *snapshot.Placed) {
+	if p[domains] == nil {
+		p[domains] = map[int][]*snapshot.Placed{}
 	}
 	if domain := domains.Of[placed.Position()]; domain != reach.None && placed.Info().GetPod().DeletionTimestamp == nil {
-		s[domains].Insert(domain)
+		p[domains][domain] = append(p[domains][domain], placed)
 	}
 }
 
@@ -53,12 +54,12 @@ func (n *nodes) kindOf(m *members.Member) *kind {
 	if n.needs[key.needs] == nil {
 		n.needs[key.needs] = newNeeds(n.view, m.Template)
 	}
-	k := &kind{needs: n.needs[key.needs], info: m.Template, group: m.Group, repelled: domainSets{}, conflicts: map[*kind][]*reach.Domains{}}
+	k := &kind{needs: n.needs[key.needs], info: m.Template, group: m.Group, repellers: podsByDomain{}, conflicts: map[*kind][]*reach.Domains{}}
 	for placed, topologyKey := range n.view.Repellers(m.Template) {
-		k.repelled.add(n.view.Topology.Domains(topologyKey), placed)
+		k.repellers.add(n.view.Topology.Domains(topologyKey), placed)
 	}
 	if terms := m.Template.GetRequiredAffinityTerms(); len(terms) > 0 {
-		k.attracted = attractedTo(n.view, m.Template.GetPod(), terms)
+		k.attractors = attractorsOf(n.view, m.Template.GetPod(), terms)
 	}
 	// A pod with an unreadable cap is told so itself.
 	if k.caps, _ = limits.CapsOf(m.Template.GetPod()); k.caps != (limits.Caps{}) {
@@ -72,6 +73,8 @@ func (n *nodes) kindOf(m *members.Member) *kind {
 func (n *nodes) ownKind() *kind {
 	if n.self == nil {
 		n.self = &kind{needs: newNeeds(n.view, n.view.Info), info: n.view.Info, group: n.view.Self.Group, conflicts: map[*kind][]*reach.Domains{}}
+		// Stock may admit a request for an extended resource that the node does not list, by DRA or by ignoring it.
+		n.self.requests = slices.DeleteFunc(n.self.requests, func(r request) bool { return util.IsScalarResourceName(r.name) })
 	}
 	return n.self
 }
@@ -86,32 +89,35 @@ func (k *kind) countGroup(view *podview.View) {
 	}
 }
 
-func attractedTo(view *podview.View, pod *v1.Pod, terms []fwk.AffinityTerm) domainSets {
-	attracted := domainSets{}
+func attractorsOf(view *podview.View, pod *v1.Pod, terms []fwk.AffinityTerm) podsByDomain {
+	attractors := podsByDomain{}
 	for placed := range view.Attractors(terms) {
 		for _, term := range terms {
-			attracted.add(view.Topology.Domains(term.TopologyKey), placed)
+			attractors.add(view.Topology.Domains(term.TopologyKey), placed)
 		}
 	}
 	// The first pod of a set that attracts itself may go anywhere. Any other has nowhere to go.
-	if first := view.Topology.Domains(terms[0].TopologyKey); len(attracted[first]) == 0 {
+	if first := view.Topology.Domains(terms[0].TopologyKey); len(attractors[first]) == 0 {
 		if view.Satisfies(pod, terms) {
 			return nil
 		}
-		attracted[first] = nil
+		attractors[first] = nil
 	}
-	return attracted
+	return attractors
 }
 
-// suitsPlacedPods judges a node by the kind's required affinity and anti-affinity with the pods that run.
-func (k *kind) suitsPlacedPods(position int) bool {
-	for domains, repelled := range k.repelled {
-		if repelled.Has(domains.Of[position]) {
+// suitsPlacedPods judges a node by the kind's required affinity and anti-affinity, once the node's pods below a priority are gone.
+func (k *kind) suitsPlacedPods(position int, staysFrom int32) bool {
+	stays := func(placed *snapshot.Placed) bool {
+		return placed.Position() != position || corehelpers.PodPriority(placed.Info().GetPod()) >= staysFrom
+	}
+	for domains, pods := range k.repellers {
+		if slices.ContainsFunc(pods[domains.Of[position]], stays) {
 			return false
 		}
 	}
-	for domains, attracted := range k.attracted {
-		if !attracted.Has(domains.Of[position]) {
+	for domains, pods := range k.attractors {
+		if pods[domains.Of[position]] == nil {
 			return false
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -25,6 +26,8 @@ type nodes struct {
 	options map[optionsKey]*options
 	kinds   map[kindKey]*kind
 	self    *kind
+	// nominated holds the other pods for which a node is being kept, by position.
+	nominated map[int][]*v1.Pod
 }
 
 type settledKey struct {
@@ -33,22 +36,51 @@ type settledKey struct {
 }
 
 func newNodes(view *podview.View) *nodes {
+	nominated := map[int][]*v1.Pod{}
+	for _, pod := range view.Nominated() {
+		if position, ok := view.Topology.Position(pod.Status.NominatedNodeName); ok {
+			nominated[position] = append(nominated[position], pod)
+		}
+	}
 	return &nodes{
-		view: view, settled: map[settledKey]fwk.NodeInfo{}, needs: map[members.Needs]*needs{},
+		view: view, nominated: nominated, settled: map[settledKey]fwk.NodeInfo{}, needs: map[members.Needs]*needs{},
 		options: map[optionsKey]*options{}, kinds: map[kindKey]*kind{},
 	}
 }
 
-// at returns a node without its terminating pods, and without those below a priority.
+// at returns a node with its nominated pods, and without the terminating ones and those below a priority.
 func (n *nodes) at(position int, staysFrom int32) fwk.NodeInfo {
-	if staysFrom == evictsNobody && !n.view.HasTerminating(position) {
+	if staysFrom == evictsNobody && !n.view.HasTerminating(position) && n.nominated[position] == nil {
 		return n.view.Nodes[position]
 	}
 	key := settledKey{position, staysFrom}
 	if n.settled[key] == nil {
-		n.settled[key] = settle(n.view.Nodes[position], staysFrom)
+		node := n.view.Nodes[position]
+		if n.nominated[position] != nil {
+			node = node.Snapshot()
+		}
+		for _, pod := range n.nominated[position] {
+			info, _ := framework.NewPodInfo(pod) // a term that cannot be parsed repels nobody
+			node.AddPodInfo(info)
+		}
+		n.settled[key] = settle(node, staysFrom)
 	}
 	return n.settled[key]
+}
+
+// nominatedRepels reports whether a pod that is nominated to the node has anti-affinity with a kind.
+func (n *nodes) nominatedRepels(k *kind, position int) bool {
+	if n.nominated[position] == nil {
+		return false
+	}
+	for _, info := range n.at(position, evictsNobody).GetPods() {
+		if info.GetPod().Spec.NodeName == "" {
+			for range n.view.Conflicts(k.info, info) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func settle(node fwk.NodeInfo, staysFrom int32) fwk.NodeInfo {

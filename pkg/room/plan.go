@@ -218,7 +218,7 @@ func (p *plan) hasRoom(t *tenant, position int) bool {
 
 // allows judges affinity, anti-affinity and caps.
 func (p *plan) allows(t *tenant, position int) bool {
-	if !t.suitsPlacedPods(position) {
+	if !t.suitsPlacedPods(position, t.options.staysFrom) || p.nominatedRepels(t.kind, position) {
 		return false
 	}
 	zones := p.view.Topology.Zones()

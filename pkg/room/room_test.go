@@ -168,3 +168,26 @@ func TestPodWaitsForEverySeatWhoseGoingWouldLetItIn(t *testing.T) {
 	}
 	require.ElementsMatch(t, []string{"x-0", "y-0"}, waitsFor)
 }
+
+func TestSeatIsNotPlannedWhereAnotherPodIsNominated(t *testing.T) {
+	for name, rule := range map[string]f.PodOption{"room": f.CPU("6"), "anti-affinity": f.Apart("db", f.Host)} {
+		t.Run(name, func(t *testing.T) {
+			set := f.Parallel(ns.StatefulSet("db", 3, f.Zonal, rule))
+			nominated := f.Replica(set, 0)
+			nominated.Status.NominatedNodeName = "a1"
+			box := sandboxtest.With(t, [][]runtime.Object{f.Nodes("a1 a2"), ns.Disks("db", "aa")}, set, nominated, ns.Claim("data-db-2", f.Zonal))
+			box.Refuses(f.Replica(set, 2), diagnosis.SeatKept)
+		})
+	}
+}
+
+func TestNewDiskDoesNotPreemptInTheOnlyNodeLeftToASibling(t *testing.T) {
+	set := f.Parallel(ns.StatefulSet("db", 3, f.Zonal, f.PriorityValue(10), f.Apart("db", f.Host)))
+	box := sandboxtest.With(t, [][]runtime.Object{f.Nodes("a1 a2"), ns.Disks("db", "aa")}, set, ns.Claim("data-db-2", f.Zonal),
+		f.Replica(set, 0, f.On("a1")), ns.Pod("low", f.With(f.Label(f.App, "db")), f.On("a2")))
+	trial := box.Schedule(f.Replica(set, 2))
+	require.Equal(t, diagnosis.AntiAffinity, trial.Diagnose(box.Ctx).Cause)
+	node, _, err := trial.Preempt(box.Ctx)
+	require.NoError(t, err)
+	require.Empty(t, node)
+}

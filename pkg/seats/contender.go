@@ -25,7 +25,8 @@ type Contender struct {
 	LastNode int
 }
 
-// SeatOf returns a member's seat under anti-affinity and limits, where losing it strands the member.
+// SeatOf returns a member's seat under anti-affinity, where losing it strands the member, and under
+// limits, where the member would return over the cap and break it.
 func (c *Contender) SeatOf(m *members.Member) (Seat, bool) {
 	return c.seatOf(m, func(*reach.Set) bool { return true })
 }
@@ -110,11 +111,14 @@ func (c *Contender) seatOf(m *members.Member, strands func(home *reach.Set) bool
 	return seat, true
 }
 
-// holdsBack reports whether an OrderedReady StatefulSet makes the member's pod only after this one runs.
-// Keeping the seat would then hold down both, and save neither.
+// holdsBack reports whether the member's OrderedReady StatefulSet may not make its pod until this one runs: it is
+// a later ordinal, or of another set whose first pods may need this one. Keeping the seat would hold down both, and save neither.
 func (c *Contender) holdsBack(m *members.Member) bool {
-	return m.Workload == c.Self.Workload && m.Set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement &&
-		m.Ordinal > c.Self.Ordinal && !m.HasLivePod()
+	after := 0
+	if m.Workload == c.Self.Workload {
+		after = c.Self.Ordinal
+	}
+	return m.Set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && m.Ordinal > after && !m.HasLivePod()
 }
 
 func (c *Contender) firstRefused() time.Time {

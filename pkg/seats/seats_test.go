@@ -89,7 +89,7 @@ func TestStateOfAMemberWithoutARunningPod(t *testing.T) {
 func contender(group members.Ref, after time.Duration) *Contender {
 	pod, at := ns.Pod("new"), moment(after)
 	pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, LastTransitionTime: metav1.NewTime(noon.Add(time.Minute))}}
-	return &Contender{Moment: at, Pod: pod, Self: &members.Member{Name: "new", Group: group, Workload: group}, Home: at.Topology.Anywhere(), LastNode: reach.None}
+	return &Contender{Moment: at, Pod: pod, Self: &members.Member{Name: "new", Group: group, Workload: group}, Home: at.Topology.Home(), LastNode: reach.None}
 }
 
 func TestHowFirmASeatIsAndUntilWhen(t *testing.T) {
@@ -102,16 +102,17 @@ func TestHowFirmASeatIsAndUntilWhen(t *testing.T) {
 		until    time.Duration
 		later    Firmness
 	}{
-		"another group":               {change: wanted, group: other, first: Timed, until: timeout, later: gone},
-		"higher priority":             {change: wanted, group: db, priority: 1, first: Yielding, later: Yielding},
-		"lower priority":              {change: wanted, group: db, priority: -1, first: Firm, later: Firm},
-		"sibling, Pending":            {change: withPod, group: db, first: Timed, until: timeout + time.Minute, later: GaveWay},
-		"sibling, soon dormant":       {change: unseen, group: db, first: Timed, until: timeout, later: gone},
-		"presumed, of another group":  {change: unseen, group: other, first: Yielding, later: gone},
-		"nothing brings it back":      {change: func(m *members.Member) { m.Transient = true }, group: other, first: Yielding, later: gone},
-		"OrderedReady waits for pod":  {change: ordered, group: db, first: Timed, until: timeout + time.Minute, later: GaveWay},
-		"OrderedReady has made it":    {change: func(m *members.Member) { ordered(m); withPod(m) }, group: db, first: Firm, later: Firm},
-		"nothing says what it's like": {change: func(m *members.Member) { m.Template = nil }, group: db, first: gone, later: gone},
+		"another group":                    {change: wanted, group: other, first: Timed, until: timeout, later: gone},
+		"higher priority":                  {change: wanted, group: db, priority: 1, first: Yielding, later: Yielding},
+		"lower priority":                   {change: wanted, group: db, priority: -1, first: Firm, later: Firm},
+		"sibling, Pending":                 {change: withPod, group: db, first: Timed, until: timeout + time.Minute, later: GaveWay},
+		"sibling, soon dormant":            {change: unseen, group: db, first: Timed, until: timeout, later: gone},
+		"presumed, of another group":       {change: unseen, group: other, first: Yielding, later: gone},
+		"nothing brings it back":           {change: func(m *members.Member) { m.Transient = true }, group: other, first: Yielding, later: gone},
+		"OrderedReady waits for pod":       {change: ordered, group: db, first: Timed, until: timeout + time.Minute, later: GaveWay},
+		"another set's first pod may wait": {change: func(m *members.Member) { ordered(m); m.Workload.Name = "replicas" }, group: db, first: Timed, until: timeout + time.Minute, later: GaveWay},
+		"OrderedReady has made it":         {change: func(m *members.Member) { ordered(m); withPod(m) }, group: db, first: Firm, later: Firm},
+		"nothing says what it's like":      {change: func(m *members.Member) { m.Template = nil }, group: db, first: gone, later: gone},
 	} {
 		m := away(t, "db-1", f.InZone("a"))
 		c.change(m)

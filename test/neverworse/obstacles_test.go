@@ -65,7 +65,7 @@ func (w *world) mayBlock(seat, m *member) bool {
 	case seat.group != m.group:
 		return false
 	}
-	heldDown := m.kind == orderedSet && seat.workload == m.workload && seat.ordinal > m.ordinal && seat.pod == nil
+	heldDown := seat.kind == orderedSet && seat.pod == nil && seat.ordinal > 0 && (seat.workload != m.workload || seat.ordinal > m.ordinal)
 	return m.refused.IsZero() || w.recent(m.refused) || (seat.kind.isStatefulSet() && !heldDown)
 }
 

@@ -116,7 +116,7 @@ func (c *Cycle) Clone() fwk.StateData { return c }
 
 // Begin starts a cycle.
 func Begin(state fwk.CycleState, view *podview.View) *Cycle {
-	c := &Cycle{View: view, Ranked: view.Spreads() || view.LastNode != reach.None, harm: map[int]int{}}
+	c := &Cycle{View: view, Ranked: view.Spreads() || (view.LastNode != reach.None && !view.SpreadIsOff()), harm: map[int]int{}}
 	state.Write(key, c)
 	return c
 }

@@ -98,7 +98,7 @@ func (p *Plugin) Unreserve(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, _
 	p.index.Unchoose(pod)
 }
 
-// EventsToRegister leaves out claims and volumes: the index wakes a pod when one of its claims is tied differently.
+// EventsToRegister leaves out claims and volumes: package requeue wakes a pod when one of its claims is tied differently.
 func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		// A node may join the home.

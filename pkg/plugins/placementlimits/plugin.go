@@ -147,7 +147,7 @@ func free(ctx context.Context, cs fwk.CycleState, victim fwk.PodInfo, sign int) 
 	return nil
 }
 
-// EventsToRegister covers capacity and topology. The index wakes a pod when a sibling leaves.
+// EventsToRegister covers capacity and topology. Package requeue wakes a pod when a sibling leaves.
 func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		// A node or zone arrives, or a capacity changes.

@@ -53,7 +53,7 @@ func (r rank) describeZone() string {
 	for c, name := range [...]string{
 		zoneRefusals: "refusals", groupEvenness: "unevenness", workloadEvenness: "setUnevenness", ordinalPrefix: "ordinalPrefix", ordinalBlock: "ordinalBlock",
 		groupMembers: "members", workloadMembers: "setMembers", zoneOptions: "regional", zonePresumed: "presumed", zoneRelatives: "family",
-		equalOrdinals: "equalOrdinals", zoneDormant: "dormant",
+		equalOrdinals: "equalOrdinals", blockDormant: "dormantInBlock", zoneDormant: "dormant",
 	} {
 		if name != "" && r[c] != 0 {
 			parts = append(parts, fmt.Sprintf("%s=%d", name, r[c]))

@@ -78,7 +78,7 @@ func (p *Plugin) Reserve(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, no
 // Unreserve implements fwk.ReservePlugin.
 func (*Plugin) Unreserve(context.Context, fwk.CycleState, *v1.Pod, string) {}
 
-// EventsToRegister adds to upstream's events. The index wakes a pod when a seat changes.
+// EventsToRegister adds to upstream's events. Package requeue wakes a pod when a seat changes.
 func (p *Plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
 	events, err := p.stock.EventsToRegister(ctx)
 	return append(events,
