@@ -8,13 +8,14 @@ MANIFESTS ?= manifests
 WORKLOAD ?=
 ROUNDS ?= 3
 HISTORIES ?= 200
+SEEDS ?= 20000
 SEED ?= 1
 LINT_VERSION := v2.15.0
 
 LDFLAGS := -s -w -X github.com/zonal-scheduler/zonal-scheduler/pkg/version.release=$(VERSION)
 COMMANDS := ./cmd/... ./test/cluster/controlplane ./hack/demo ./hack/cluster ./hack/bench
 
-.PHONY: help build demo cluster test test-race test-tools test-skew lint soak bench bench-cycle bench-binaries image install dist
+.PHONY: help build demo cluster test test-race test-tools test-skew lint never-worse soak bench bench-cycle bench-binaries image install dist
 
 help: ## List the targets.
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -32,7 +33,7 @@ test: build ## Run the unit and integration tests, and a short soak.
 	go test -p 1 -count 1 -timeout 20m ./...
 
 test-race: build ## Run the unit tests and a short soak under the race detector. Needs a C compiler.
-	CGO_ENABLED=1 go test -race -count 1 ./pkg/members ./pkg/plugins/...
+	CGO_ENABLED=1 go test -race -count 1 ./pkg/members ./pkg/requeue ./pkg/room ./pkg/plugins/...
 	CGO_ENABLED=1 go build -race -o bin/scheduler-race ./cmd/scheduler
 	ZONAL_BIN_SCHEDULER=$(CURDIR)/bin/scheduler-race go test -count 1 -run TestSoak ./test/soak -seed 1000
 
@@ -51,6 +52,9 @@ lint: ## Run go vet and golangci-lint.
 	go -C hack/image vet ./...
 	bin/golangci-lint run
 	cd hack/image && ../../bin/golangci-lint run
+
+never-worse: ## Play SEEDS generated histories on the stock scheduler and on this one, in process.
+	go test -count 1 -timeout 0 -v -run TestNeverWorse ./test/neverworse -seeds $(SEEDS)
 
 soak: build ## Play HISTORIES random histories of faults, from SEED on.
 	go test -count 1 -timeout 0 -v -run TestSoak ./test/soak -histories $(HISTORIES) -seed $(SEED) -clusters 4

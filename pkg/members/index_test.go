@@ -212,6 +212,19 @@ func TestAbsentMemberTakesItsSetsNewPriorityClass(t *testing.T) {
 	require.Equal(t, new(int32(1000)), fd.records[memberKey{namespace: string(ns), name: "db-0"}].member.Template.GetPod().Spec.Priority)
 }
 
+func TestDeploymentsNextPendingPodDoesNotRestartTheClock(t *testing.T) {
+	fd := newFeed(t, ns.Disk("data", f.InZone("a"))...)
+	first := fd.clock.Now()
+	for _, name := range []string{"web-1-x", "web-1-y"} {
+		pod := ns.Pod(name, f.Revision("web", "1"), f.Mounts("data"))
+		pod.CreationTimestamp.Time = fd.clock.Now()
+		fd.apply(cache.Store.Add, pod)
+		require.Equal(t, first, fd.Resolve(pod).Self.AwaySince)
+		fd.apply(cache.Store.Delete, pod)
+		fd.clock.Step(time.Minute)
+	}
+}
+
 func TestMemberBelowAPartitionComesBackAsItWas(t *testing.T) {
 	set := ns.StatefulSet("db", 2, f.Zonal)
 	set.Status.UpdateRevision, set.Spec.UpdateStrategy.RollingUpdate = "new", &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(1))}

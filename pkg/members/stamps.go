@@ -19,8 +19,8 @@ type Departure struct {
 type claimHistory struct {
 	inUse     bool
 	departure Departure
-	// revivedAt is when a retired member was last wanted again.
-	revivedAt time.Time
+	// wantedAt is when a retired member was last wanted again or, if we never saw the claim in use, when its first pod was made.
+	wantedAt time.Time
 }
 
 // stamp records when and from where the member left, and when it lost its last pod.
@@ -43,16 +43,14 @@ func (x *Index) stamp(r *record, m *Member) {
 			history.inUse, history.departure.At = false, now
 		}
 		if old != nil && old.Expectation == Retired && m.Expectation != Retired {
-			history.revivedAt = now
+			history.wantedAt = now
+		} else if history.wantedAt.IsZero() && history.departure.At.IsZero() && m.Pod() != nil {
+			history.wantedAt = m.Pod().CreationTimestamp.Time
 		}
 		if history.departure.At.After(m.Departure.At) {
 			m.Departure = history.departure
 		}
-		m.AwaySince = slices.MaxFunc([]time.Time{m.AwaySince, history.departure.At, history.revivedAt}, time.Time.Compare)
-	}
-	// After a restart of ours, the age of the waiting pod is what tells.
-	if m.AwaySince.IsZero() && m.Pod() != nil {
-		m.AwaySince = m.Pod().CreationTimestamp.Time
+		m.AwaySince = slices.MaxFunc([]time.Time{m.AwaySince, history.departure.At, history.wantedAt}, time.Time.Compare)
 	}
 	if m.AwaySince.IsZero() {
 		m.AwaySince = r.firstSeen

@@ -35,8 +35,10 @@ const (
 // A run adds up histories.
 type run struct {
 	ours, stock outcome
-	named       map[rule]int
-	losses      map[loss]int
+	// Stock ignores our limits, so pods running compare only over the histories that set none.
+	oursUnlimited, stockUnlimited outcome
+	named                         map[rule]int
+	losses                        map[loss]int
 }
 
 func newRun() *run { return &run{named: map[rule]int{}, losses: map[loss]int{}} }
@@ -68,6 +70,10 @@ func (r *run) play(t testing.TB, seed uint64, schedule scheduler) error {
 	}
 	r.ours.add(ours)
 	r.stock.add(stock)
+	if !h.setsLimits() {
+		r.oursUnlimited.add(ours)
+		r.stockUnlimited.add(stock)
+	}
 	for reason, times := range j.named {
 		r.named[reason] += times
 	}
@@ -91,6 +97,7 @@ func TestNeverWorse(t *testing.T) {
 		t.Errorf("%d histories: %v: seeds %v", len(seeds), broken, seeds[:min(len(seeds), 30)])
 	}
 	t.Logf("ours %+v, stock %+v", r.ours, r.stock)
+	t.Logf("without limits: ours %+v, stock %+v", r.oursUnlimited, r.stockUnlimited)
 	t.Logf("rules named:%s", tabulate(r.named))
 	t.Logf("worse ends, with their rules:%s", tabulate(r.losses))
 	if *seeds < enoughSeeds || t.Failed() {

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 )
 
@@ -49,6 +52,11 @@ func (o outcome) noWorseThan(stock outcome) error {
 		errs = append(errs, errTotalStranded)
 	}
 	return errors.Join(errs...)
+}
+
+func (h *history) setsLimits() bool {
+	return slices.ContainsFunc(h.workloads, func(w *workload) bool { return w.maxPerNode+w.maxPerZone > 0 }) ||
+		slices.ContainsFunc(h.nodes, func(node *v1.Node) bool { return node.Labels[names.ZonePodCapacityLabel] != "" })
 }
 
 func (h *history) groups() (groups []*group) {
