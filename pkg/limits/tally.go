@@ -29,7 +29,7 @@ type Tally struct {
 	seatsOnNode, seatsInZone []seats.Seat
 	// siblings are the placed pods that count as members.
 	siblings sets.Set[types.UID]
-	// pledged are the terminating pods whose address is counted for a nominated pod.
+	// pledged are the terminating pods whose IP is counted for a nominated pod.
 	pledged sets.Set[types.UID]
 	// evicting counts, by node, the nominated pods whose victims are not terminating yet.
 	evicting map[int]int
@@ -121,7 +121,7 @@ func (t *Tally) countPodIPs(view *podview.View) {
 	for zone := range t.Capacity {
 		t.PodIPs[zone] = PodIPsIn(view.Snapshot, zone)
 	}
-	// An address that preemption freed for one pod must not go to a lesser pod on the next node.
+	// An IP that preemption freed for one pod must not go to a lesser pod on the next node.
 	for _, pod := range view.Nominated() {
 		position, ok := view.Topology.Position(pod.Status.NominatedNodeName)
 		if !ok || pod.Spec.HostNetwork || corehelpers.PodPriority(pod) < corehelpers.PodPriority(view.Pod) || t.pledgeVictim(pod, view.Nodes[position]) {
@@ -135,7 +135,7 @@ func (t *Tally) countPodIPs(view *podview.View) {
 	}
 }
 
-// pledgeVictim lets a nominated pod and its victim count as one address, or each later preemptor would evict one more.
+// pledgeVictim lets a nominated pod and its victim count as one IP, or each later preemptor would evict one more.
 func (t *Tally) pledgeVictim(preemptor *v1.Pod, node fwk.NodeInfo) bool {
 	for _, info := range node.GetPods() {
 		if pod := info.GetPod(); pod.DeletionTimestamp != nil && t.Frees(pod).PodIPs > 0 && corehelpers.PodPriority(pod) < corehelpers.PodPriority(preemptor) {

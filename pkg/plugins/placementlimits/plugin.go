@@ -152,7 +152,7 @@ func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, er
 	return []fwk.ClusterEventWithHint{
 		// A node or zone arrives, or a capacity changes.
 		cycle.OnAny(fwk.Node, cycle.NodesChanged),
-		// Any pod's address may be the one that a full zone needs, and a failed bind is reported as a deletion.
+		// Any pod's IP may be the one that a full zone needs, and a failed bind is reported as a deletion.
 		cycle.On(fwk.Pod, fwk.Delete, func(_, before, after *v1.Pod) bool { return cycle.Left(before, after) }),
 		// The pod's own annotation may have been corrected.
 		cycle.On(fwk.Pod, fwk.Update, func(pod, before, after *v1.Pod) bool {
