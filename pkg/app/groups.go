@@ -4,20 +4,18 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/component-base/metrics"
 	"k8s.io/klog/v2"
 
 	ourmetrics "github.com/zonal-scheduler/zonal-scheduler/pkg/metrics"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/rebalance"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
-
-	"k8s.io/apimachinery/pkg/labels"
-	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/component-base/metrics"
-
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
 
 // groupMetrics measures one profile's groups at each scrape, so a standby reports them too.

@@ -146,7 +146,7 @@ func (p *plan) place(t *tenant, moving *[]*tenant) bool {
 			return true
 		}
 	}
-	if p.swaps > swapBudget || (!sawRoom && len(p.nodes.options) == 1) {
+	if p.swaps > swapBudget || (!sawRoom && len(p.options) == 1) {
 		return false
 	}
 	if moving == nil {

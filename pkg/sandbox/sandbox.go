@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	zonalconfig "github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
-
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +25,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/zonal-scheduler/zonal-scheduler/manifests"
+	zonalconfig "github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"

@@ -14,10 +14,9 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/test/sandboxtest"
 )
 
-const (
-	ns   f.Namespace = "shop"
-	rack             = "example.org/rack"
-)
+const ns f.Namespace = "shop"
+
+const rack = "example.org/rack"
 
 // crowd is far more nodes than a sample takes.
 func crowd(options ...f.NodeOption) []runtime.Object {
