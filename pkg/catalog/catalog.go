@@ -58,7 +58,7 @@ func (c *Catalog[T]) Add(item T, info fwk.PodInfo) {
 			c.byLabel.Add(b, e)
 		}
 	}
-	for term := range Terms(info) {
+	for term := range termsOf(info) {
 		e.termBuckets = append(e.termBuckets, narrowest(term, func(b bucket) int { return c.byTerm[b].Len() })...)
 	}
 	for _, b := range e.termBuckets {

@@ -9,8 +9,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// Terms yields all of a pod's affinity and anti-affinity terms, required and preferred.
-func Terms(info fwk.PodInfo) iter.Seq[fwk.AffinityTerm] {
+// termsOf yields all of a pod's affinity and anti-affinity terms, required and preferred.
+func termsOf(info fwk.PodInfo) iter.Seq[fwk.AffinityTerm] {
 	return func(yield func(fwk.AffinityTerm) bool) {
 		for _, terms := range [...][]fwk.AffinityTerm{info.GetRequiredAffinityTerms(), info.GetRequiredAntiAffinityTerms()} {
 			for _, term := range terms {

@@ -2,6 +2,7 @@ package podaffinity
 
 import (
 	"context"
+	"iter"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -55,7 +56,7 @@ func (n *Neighbours) PreScore(ctx context.Context, cs fwk.CycleState, pod *v1.Po
 func (w wrapped) scoreWithNeighbours(ctx context.Context, cs fwk.CycleState, c *cycle.Cycle, s *selection, nodes []fwk.NodeInfo) *fwk.Status {
 	sample, neighbours := c.SetOf(nodes), sets.New[*snapshot.Placed]()
 	for placed := range c.Pods.Selecting(c.Pod) {
-		for term := range catalog.Terms(placed.Info()) {
+		for term := range scoredTerms(placed.Info()) {
 			if sample.Touches(c.Topology.Domains(term.TopologyKey), placed.Position()) {
 				neighbours.Insert(placed)
 				break
@@ -75,24 +76,37 @@ func (w wrapped) scoreWithNeighbours(ctx context.Context, cs fwk.CycleState, c *
 func classifyByNeighbours(c *cycle.Cycle) {
 	weights := map[*reach.Domains]map[int]int{}
 	for placed := range c.Pods.Selecting(c.Pod) {
-		note := func(term fwk.AffinityTerm, weight int32) {
+		for term, weight := range scoredTerms(placed.Info()) {
 			domains := c.Topology.Domains(term.TopologyKey)
 			if domains.Of[placed.Position()] == reach.None || !catalog.MaySelect(term, c.Pod) {
-				return
+				continue
 			}
 			if weights[domains] == nil {
 				weights[domains] = c.ClassifyBy(domains)
 			}
 			weights[domains][domains.Of[placed.Position()]] += int(weight)
 		}
-		for _, term := range placed.Info().GetRequiredAffinityTerms() {
-			note(term, 1)
+	}
+}
+
+// scoredTerms yields the terms by which a placed pod changes another's score, with their pull.
+// Required anti-affinity only filters.
+func scoredTerms(info fwk.PodInfo) iter.Seq2[fwk.AffinityTerm, int32] {
+	return func(yield func(fwk.AffinityTerm, int32) bool) {
+		for _, term := range info.GetRequiredAffinityTerms() {
+			if !yield(term, 1) {
+				return
+			}
 		}
-		for _, term := range placed.Info().GetPreferredAffinityTerms() {
-			note(term.AffinityTerm, term.Weight)
+		for _, term := range info.GetPreferredAffinityTerms() {
+			if !yield(term.AffinityTerm, term.Weight) {
+				return
+			}
 		}
-		for _, term := range placed.Info().GetPreferredAntiAffinityTerms() {
-			note(term.AffinityTerm, -term.Weight)
+		for _, term := range info.GetPreferredAntiAffinityTerms() {
+			if !yield(term.AffinityTerm, -term.Weight) {
+				return
+			}
 		}
 	}
 }
