@@ -77,7 +77,7 @@ image: ## Push an amd64 and arm64 image to IMAGE, without Docker.
 
 install: ## Install IMAGE into kubectl's current cluster, from the kustomization in MANIFESTS.
 	@test -n "$(IMAGE)" || { echo "set IMAGE to the image that make image pushed" >&2; exit 1; }
-	kubectl kustomize $(MANIFESTS) | sed 's|image: zonal-scheduler:dev$$|image: $(IMAGE)|' | kubectl apply -f -
+	hack/install.sh '$(MANIFESTS)' '$(IMAGE)'
 
 dist: ## Build release archives, checksums, the chart and a krew manifest into dist/.
 	LDFLAGS='$(LDFLAGS)' hack/dist.sh $(VERSION)

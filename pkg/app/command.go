@@ -27,6 +27,7 @@ import (
 	"sigs.k8s.io/scheduler-plugins/pkg/preemptiontoleration"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/placeholders"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/version"
 )
@@ -86,6 +87,9 @@ func run(ctx context.Context, opts *options.Options, gates featuregate.FeatureGa
 		return err
 	}
 	if err := suite.Install(sched); err != nil {
+		return err
+	}
+	if err := placeholders.Attach(ctx, sched, suite, config.Client, config.InformerFactory); err != nil {
 		return err
 	}
 	if err := saveMemory(config.InformerFactory); err != nil {

@@ -42,16 +42,26 @@ func NewDiagnoser(fw framework.Framework) *Diagnoser {
 type exam struct {
 	*Diagnoser
 	*podview.View
-	verdicts  *verdicts
-	seatRules []seats.Rule
+	Circumstances
+	verdicts *verdicts
+	// unseen is set by the funnel if a rule that autoscalers do not simulate rules out some node.
+	unseen bool
+}
+
+// Circumstances are what a cycle knows beyond the filters' verdicts.
+type Circumstances struct {
+	SeatRules []seats.Rule
+	// Wait is set if the pod forgoes a node so that its new volume can go to a better zone.
+	Wait *ZoneWait
+	Ask  Ask
 }
 
 // Diagnose explains a scheduling cycle that found no node.
-func (d *Diagnoser) Diagnose(ctx context.Context, view *podview.View, seatRules []seats.Rule, state fwk.CycleState, statuses fwk.NodeToStatusReader) (finding Finding) {
+func (d *Diagnoser) Diagnose(ctx context.Context, view *podview.View, known Circumstances, state fwk.CycleState, statuses fwk.NodeToStatusReader) (finding Finding) {
 	var err error
 	func() {
 		defer recovery.AsError(ctx, &err)
-		finding = (&exam{d, view, newVerdicts(ctx, d.framework, view, state, statuses), seatRules}).diagnose()
+		finding = (&exam{d, view, known, newVerdicts(ctx, d.framework, view, state, statuses), false}).diagnose()
 	}()
 	if err != nil {
 		return Finding{Cause: Undetermined, Evidence: err.Error(), Remedy: "act on the filters' own reasons"}
@@ -77,7 +87,11 @@ func (e *exam) diagnose() Finding {
 	if refusal := e.verdicts.preFilterRefusal(); refusal != nil {
 		return Finding{Cause: Undetermined, Evidence: refusal.Plugin() + " refused the pod: " + refusal.Message(), Remedy: "act on that reason"}
 	}
-	return e.funnel(selected)
+	if e.Wait != nil {
+		return e.waiting(selected)
+	}
+	finding := e.funnel(selected)
+	return finding.withNote(e.autoscalerNote(e.unseen))
 }
 
 // tying returns the pod's claims that keep it off some nodes.

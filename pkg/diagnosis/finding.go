@@ -34,6 +34,7 @@ const (
 	RolloutDeadlock        Cause = "RolloutDeadlock"
 	PodAffinityUnmatched   Cause = "PodAffinityUnmatched"
 	SeatKept               Cause = "SeatKept"
+	WaitingForZone         Cause = "WaitingForZone"
 	MaxPerNode             Cause = "MaxPerNode"
 	MaxPerZone             Cause = "MaxPerZone"
 	ZonePodCapacity        Cause = "ZonePodCapacity"
@@ -48,7 +49,7 @@ func Causes() []Cause {
 		ClaimMissing, ClaimUnbound, VolumeReserved, ReservedVolumeMismatch, NoVolumeAvailable, VolumeZoneHasNoNode, VolumeNodeGone,
 		TopologyLabelMissing, VolumesShareNoZone, AffinityExcludesVolume, ImmediateBinding, SharedClaim, NoNodeSelected,
 		NodesCordoned, NodesTainted, NodesFull, PodLimitReached, AttachLimitReached, AntiAffinity, TopologySpread,
-		RolloutDeadlock, PodAffinityUnmatched, SeatKept, MaxPerNode, MaxPerZone, ZonePodCapacity, InvalidLimit, Undetermined,
+		RolloutDeadlock, PodAffinityUnmatched, SeatKept, WaitingForZone, MaxPerNode, MaxPerZone, ZonePodCapacity, InvalidLimit, Undetermined,
 	}
 }
 

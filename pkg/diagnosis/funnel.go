@@ -40,9 +40,9 @@ func obstacles() []obstacle {
 		{plugins: affinity, reasons: []string{interpodaffinity.ErrReasonAffinityRulesNotMatch}, explain: (*exam).podAffinity, aside: ruledOutBy("the pod's affinity")},
 		{plugins: spread, reasons: []string{podtopologyspread.ErrReasonConstraintsNotMatch}, explain: (*exam).topologySpread, aside: (*exam).spreadAside},
 		{plugins: []string{stock.TaintToleration}, reasons: anyReason, only: (*exam).dedicated, explain: (*exam).tainted},
-		{plugins: caps, reasons: []string{names.ReasonMaxPerZone}, explain: (*exam).maxPerZone, aside: ruledOutBy(names.MaxPerZoneAnnotation), ours: true},
+		{plugins: caps, reasons: []string{names.ReasonMaxPerZone}, explain: (*exam).maxPerZone, aside: ruledOutBy(names.MaxPerZoneAnnotation)},
 		{plugins: caps, reasons: []string{names.ReasonZoneFull}, explain: (*exam).zoneCapacity, aside: ruledOutBy(names.ZonePodCapacityLabel), ours: true},
-		{plugins: caps, reasons: []string{names.ReasonMaxPerNode}, explain: (*exam).maxPerNode, aside: ruledOutBy(names.MaxPerNodeAnnotation), ours: true},
+		{plugins: caps, reasons: []string{names.ReasonMaxPerNode}, explain: (*exam).maxPerNode, aside: ruledOutBy(names.MaxPerNodeAnnotation)},
 		{
 			plugins: affinity, explain: (*exam).antiAffinity, aside: (*exam).antiAffinityAside,
 			reasons: []string{interpodaffinity.ErrReasonAntiAffinityRulesNotMatch, interpodaffinity.ErrReasonExistingAntiAffinityRulesNotMatch},
@@ -91,14 +91,14 @@ func (e *exam) split(o obstacle, nodes []int) (blocked, open []int) {
 // funnel removes nodes obstacle by obstacle. The one that removes the last node is the cause.
 func (e *exam) funnel(nodes []int) Finding {
 	var asides []string
-	hidden, all := false, obstacles()
+	all := obstacles()
 	finding := Finding{}
 	for i, o := range all {
 		blocked, open := e.split(o, nodes)
 		if len(blocked) == 0 {
 			continue
 		}
-		hidden = hidden || o.ours
+		e.unseen = e.unseen || o.ours
 		if len(open) == 0 {
 			finding = o.explain(e, blocked)
 			if o.passing {
@@ -114,7 +114,7 @@ func (e *exam) funnel(nodes []int) Finding {
 		// The filter for a seat's room runs last, so nothing else is against the nodes that it refused.
 		kept := slices.DeleteFunc(slices.Clone(nodes), func(position int) bool { return e.verdicts.firstRefusal(position).Message() != names.ReasonRoomKept })
 		if finding = e.undetermined(nodes); len(kept) > 0 {
-			finding, hidden = e.seatKept(kept), true
+			finding, e.unseen = e.seatKept(kept), true
 		}
 	}
 	if e.Home.Tied() && !namesItsVolume(finding.Cause) {
@@ -122,12 +122,6 @@ func (e *exam) funnel(nodes []int) Finding {
 	}
 	if len(asides) > 0 {
 		finding = finding.withNote("Also, " + strings.Join(asides, "; "))
-	}
-	switch {
-	case hidden:
-		return finding.withNote("Autoscalers do not see this limit and will not add a node for it")
-	case e.stockRefusesReturn():
-		return finding.withNote("Autoscalers will not add a node for this pod, because the stock scheduler would refuse its return over maxSkew")
 	}
 	return finding
 }

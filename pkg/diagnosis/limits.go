@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/skew"
 )
 
 func (e *exam) maxPerNode(nodes []int) Finding {
@@ -37,8 +39,31 @@ func (e *exam) capped(cause Cause, annotation string, limit int, domains *reach.
 	return Finding{
 		Cause:    cause,
 		Evidence: join(", with ", fmt.Sprintf("%s at %s: %d for %s", subject, annotation, limit, e.Self.Group), List(present)),
-		Remedy:   "add " + e.more((e.stillToPlace()+limit-1)/limit, domains.Key),
+		Remedy:   "add " + e.more(e.domainsFor(limit), domains.Key),
 	}
+}
+
+// domainsFor counts the new domains that the pods still to be placed need, at so many in each.
+func (e *exam) domainsFor(limit int) int { return (e.stillToPlace() + limit - 1) / limit }
+
+// cappedByConstraint is for a cap in stock terms, which stands for the pod's annotation if it has the same one.
+func (e *exam) cappedByConstraint(census *skew.Census, nodes []int, crowd []*v1.Pod) Finding {
+	caps, _ := limits.CapsOf(e.Pod) // an unreadable one was reported before
+	limit, key := int(census.MaxSkew), census.TopologyKey
+	var finding Finding
+	switch {
+	case key == v1.LabelHostname && caps.PerNode == limit:
+		finding = e.maxPerNode(nodes)
+	case slices.Contains(e.Settings.ZoneKeys, key) && caps.PerZone == limit:
+		finding = e.maxPerZone(nodes)
+	default:
+		domains := domainNames(census.Domains, nodes)
+		return e.blameClaims(Finding{Cause: TopologySpread,
+			Evidence: join(", with ", fmt.Sprintf("%s %s at the cap of %d that maxSkew sets on %s while minDomains is not reached",
+				List(domains), plural(len(domains), "is", "are"), limit, key), e.podNames(crowd)),
+			Remedy: "add " + e.more(e.domainsFor(limit), key) + ", or raise maxSkew"})
+	}
+	return finding.withNote("The spread constraint's maxSkew states the same limit, so raise both in the pod template")
 }
 
 func (e *exam) zoneCapacity(nodes []int) Finding {

@@ -16,7 +16,7 @@ const nodesAsked = 100
 
 // seatsOn returns the seats that keep the pod off the nodes, and the rules under which they do.
 func (e *exam) seatsOn(nodes []int) (kept []seats.Seat, rules []string) {
-	for _, rule := range e.seatRules {
+	for _, rule := range e.SeatRules {
 		for _, position := range nodes[:min(len(nodes), nodesAsked)] {
 			if blocking := seats.Blocking(rule.Displaced(position)); len(blocking) > 0 {
 				if kept = append(kept, blocking...); rule.Name != "" {

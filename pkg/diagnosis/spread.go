@@ -2,10 +2,10 @@ package diagnosis
 
 import (
 	"fmt"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/skew"
 )
@@ -65,9 +65,11 @@ func (e *exam) topologySpread(nodes []int) Finding {
 	switch {
 	case e.Home.Fixes(key):
 		finding.Remedy = "rebuild a member in another domain, or use whenUnsatisfiable: ScheduleAnyway"
+	case limits.IsCap(census.TopologySpreadConstraint) && missing > 0:
+		return e.cappedByConstraint(census, nodes, crowd)
 	case missing > 0:
 		finding.Evidence += fmt.Sprintf(", since minDomains asks for %d domains", census.DomainsWanted())
-		finding.Remedy = "add " + e.more(missing, key) + ", or lower minDomains"
+		finding.Remedy = "add " + e.more(min(missing, e.domainsFor(int(census.MaxSkew))), key) + ", or lower minDomains"
 	default:
 		finding.Remedy = "add 1 more node that the pod can use in the emptiest domain, or raise maxSkew"
 		if key == v1.LabelHostname {
@@ -75,15 +77,4 @@ func (e *exam) topologySpread(nodes []int) Finding {
 		}
 	}
 	return e.blameClaims(finding)
-}
-
-// stockRefusesReturn reports whether only the rule on returns lets the pod go home.
-func (e *exam) stockRefusesReturn() bool {
-	return slices.ContainsFunc(skew.Hard(e.View), func(c skew.Constraint) bool {
-		if !c.Returns() {
-			return false
-		}
-		census, err := c.Census(false)
-		return err == nil && census.Skews()(e.Home.Nodes[0]) > int(c.MaxSkew)
-	})
 }

@@ -14,11 +14,14 @@ import (
 // PodMistakes describes the keys and values on a pod that look like ours but have no effect.
 func PodMistakes(pod *v1.Pod) []string {
 	mistakes := slices.Concat(
-		unknownKeys("label", pod.Labels, names.GroupLabel),
-		unknownKeys("annotation", pod.Annotations, names.SpreadAnnotation, names.MaxPerNodeAnnotation, names.MaxPerZoneAnnotation),
+		unknownKeys("label", pod.Labels, names.GroupLabel, names.ControllerLabel),
+		unknownKeys("annotation", pod.Annotations, names.SpreadAnnotation, names.ZoneWaitAnnotation, names.MaxPerNodeAnnotation, names.MaxPerZoneAnnotation),
 	)
 	if value, ok := pod.Annotations[names.SpreadAnnotation]; ok && strings.TrimSpace(value) != names.SpreadNone {
 		mistakes = append(mistakes, fmt.Sprintf("%s is %s and has no effect; its only value is %q", names.SpreadAnnotation, Quote(value), names.SpreadNone))
+	}
+	if _, _, err := ZoneWaitOf(pod); err != nil {
+		mistakes = append(mistakes, err.Error()+", so the usual wait applies")
 	}
 	return mistakes
 }

@@ -2,6 +2,7 @@ package limits
 
 import (
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,7 +19,7 @@ import (
 
 // Tally counts, for one pod, what its limits cap. Once made, it may be read from any goroutine.
 type Tally struct {
-	// Caps are those that apply: a cap is lifted where the pod's own volume has fixed its place.
+	// Caps are those that apply to the pod.
 	Caps
 	// Capacity and PodIPs are by zone, for zones with a capacity that applies.
 	Capacity, PodIPs map[int]int
@@ -43,15 +44,12 @@ type Freed struct{ Members, PodIPs int }
 // Count returns nil if no limit applies to the pod.
 func Count(view *podview.View, caps Caps) *Tally {
 	zones := view.Topology.Zones()
-	if view.OwnHome.Local() {
-		caps.PerNode = 0
-	}
-	if !view.OwnHome.HasChoice(zones) {
-		caps.PerZone = 0
-	}
+	caps = caps.applying(view)
 	var capacity map[int]int
 	if !view.Pod.Spec.HostNetwork && view.Home.HasChoice(zones) {
-		capacity = Capacities(view.Topology)
+		if capacity = Capacities(view.Topology); len(capacity) > 0 && selectsOneZone(view) {
+			capacity = nil
+		}
 	}
 	if caps == (Caps{}) && len(capacity) == 0 {
 		return nil
@@ -64,6 +62,30 @@ func Count(view *podview.View, caps Caps) *Tally {
 		t.countPodIPs(view)
 	}
 	return t
+}
+
+// applying lifts a cap where the pod's own volume has fixed its place.
+func (c Caps) applying(view *podview.View) Caps {
+	if view.OwnHome.Local() {
+		c.PerNode = 0
+	}
+	if !view.OwnHome.HasChoice(view.Topology.Zones()) {
+		c.PerZone = 0
+	}
+	return c
+}
+
+// selectsOneZone reports whether the pod's own selector or node affinity ties it to a zone, as a volume would.
+func selectsOneZone(view *podview.View) bool {
+	span, selected := view.Home.Span(view.Topology.Zones()).Nodes, 0
+	for _, nodes := range span {
+		if slices.ContainsFunc(nodes, view.Selects) {
+			if selected++; selected > 1 {
+				return false
+			}
+		}
+	}
+	return len(span) > 1 || !view.SelectsZone(podview.UnnamedZone)
 }
 
 // countMembers counts a seat only where its home is one node or zone. Package room plans for the others.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -24,6 +25,18 @@ func CapsOf(pod *v1.Pod) (Caps, error) {
 		return Caps{}, fmt.Errorf("%w, and %w", nodeErr, zoneErr)
 	}
 	return Caps{perNode, perZone}, errors.Join(nodeErr, zoneErr)
+}
+
+// ZoneWaitOf reads a pod's limit on how long its new volume waits for a zone.
+func ZoneWaitOf(pod *v1.Pod) (wait time.Duration, stated bool, err error) {
+	text, stated := pod.Annotations[names.ZoneWaitAnnotation]
+	if !stated {
+		return 0, false, nil
+	}
+	if wait, err = time.ParseDuration(strings.TrimSpace(text)); err != nil || wait < 0 {
+		return 0, false, fmt.Errorf("%s is %s, which is not a duration such as 0s or 10m", names.ZoneWaitAnnotation, Quote(text))
+	}
+	return wait, true, nil
 }
 
 // CapacityOf reads a node's zone-pod-capacity label. Zero means none.

@@ -81,7 +81,7 @@ func (x *Index) refreshClaim(name cache.ObjectName) {
 	x.assignClaim(entry, id)
 	if old.claim.PersistentVolumeClaim == nil || !entry.claim.SamePlace(old.claim) || shared != old.shared {
 		for pod := range x.mounters[name].All {
-			x.listener.ClaimChanged(x.pods[pod].pod.UID)
+			x.listener.NeedsChanged(x.pods[pod].pod.UID)
 		}
 	}
 }

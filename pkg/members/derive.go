@@ -23,7 +23,7 @@ func (x *Index) derive(r *record) (*Member, Ref) {
 	if pod != nil && LongRunning(pod) {
 		r.last = pod
 	}
-	if r.last != nil {
+	if m.LastPod = r.last; r.last != nil {
 		controller = cmp.Or(controllerOf(r.last), controller)
 		m.Deployment = deploymentOf(r.last)
 	} else if pod != nil {

@@ -27,8 +27,8 @@ import (
 type Listener interface {
 	// GroupChanged means that a member may have given up a place.
 	GroupChanged(group Ref)
-	// ClaimChanged means that one of the pod's claims is tied differently.
-	ClaimChanged(pod types.UID)
+	// NeedsChanged means that one of the pod's claims is tied differently, or that its zone-wait has changed.
+	NeedsChanged(pod types.UID)
 	Nominated(pod types.UID)
 	// StoppedWaiting means that the pod is bound or gone.
 	StoppedWaiting(pod types.UID)

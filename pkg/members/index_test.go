@@ -35,7 +35,7 @@ type feed struct {
 type deaf struct{}
 
 func (deaf) GroupChanged(Ref)         {}
-func (deaf) ClaimChanged(types.UID)   {}
+func (deaf) NeedsChanged(types.UID)   {}
 func (deaf) Nominated(types.UID)      {}
 func (deaf) StoppedWaiting(types.UID) {}
 

@@ -21,6 +21,7 @@ const (
 	KindReplicaSet  = "ReplicaSet"
 	KindDeployment  = "Deployment"
 	KindJob         = "Job"
+	KindDaemonSet   = "DaemonSet"
 	// KindPod is the kind of the group of a member that has no siblings.
 	KindPod = "Pod"
 )
@@ -35,7 +36,7 @@ func (r Ref) Solitary() bool { return r.Kind == KindPod }
 
 // Replicated reports whether the group's members are copies of one another, unlike a DaemonSet's or a Job's.
 func (r Ref) Replicated() bool {
-	return !r.Solitary() && r.Kind != KindJob && r.Kind != "DaemonSet" && r.Kind != "Node"
+	return !r.Solitary() && r.Kind != KindJob && r.Kind != KindDaemonSet && r.Kind != "Node"
 }
 
 // Compare orders Refs by namespace and name.
@@ -74,6 +75,8 @@ type Member struct {
 	Ordinal int
 	// Pods are usually one; a Job may work on the member's claims beside or before it. They are in order of podRank.
 	Pods []*v1.Pod
+	// LastPod is the latest long-running pod that we saw, which may be gone.
+	LastPod *v1.Pod
 	// Claims are the member's own: those that it shares with other replicas are left out.
 	Claims []reach.Claim
 	// Template is nil if no volume holds the member, or if nothing says what its pod is like.
@@ -155,6 +158,11 @@ func LongRunning(pod *v1.Pod) bool {
 		return controller.Kind != KindJob
 	}
 	return !runsToCompletion(pod)
+}
+
+// IsDaemon reports whether a pod belongs to its node: it is a DaemonSet's, or a static pod's mirror.
+func IsDaemon(pod *v1.Pod) bool {
+	return metav1.HasAnnotation(pod.ObjectMeta, v1.MirrorPodAnnotationKey) || controllerOf(pod).Kind == KindDaemonSet
 }
 
 func runsToCompletion(pod *v1.Pod) bool {

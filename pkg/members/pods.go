@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
 
@@ -19,7 +20,7 @@ type podEntry struct {
 
 func (x *Index) refreshPod(name cache.ObjectName) {
 	pod, err := x.podLister.Pods(name.Namespace).Get(name.Name)
-	if err != nil || podutil.IsPodTerminal(pod) {
+	if err != nil || podutil.IsPodTerminal(pod) || name.Namespace == names.PlaceholderNamespace {
 		pod = nil
 	}
 	// A late event must not undo Nominate, which holds until the pod itself changes.
@@ -57,6 +58,9 @@ func (x *Index) setPod(name cache.ObjectName, pod *v1.Pod) {
 	}
 	if old != nil && (pod == nil || pod.UID != old.UID || pod.Spec.NodeName != "") {
 		x.listener.StoppedWaiting(old.UID)
+	}
+	if old != nil && pod != nil && old.Annotations[names.ZoneWaitAnnotation] != pod.Annotations[names.ZoneWaitAnnotation] {
+		x.listener.NeedsChanged(pod.UID)
 	}
 	delete(x.nominated, name)
 	if pod != nil && pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" {

@@ -58,3 +58,14 @@ func (x *Index) Mounters(claim *v1.PersistentVolumeClaim) (pods []string) {
 	}
 	return pods
 }
+
+// MemberOf returns a pod's member and its present version, or nil if it is gone.
+func (x *Index) MemberOf(pod *v1.Pod) (*Member, *v1.Pod) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	entry := x.pods[cache.MetaObjectToName(pod)]
+	if entry.pod == nil || entry.pod.UID != pod.UID {
+		return nil, nil
+	}
+	return entry.record.member, entry.pod
+}

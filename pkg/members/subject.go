@@ -43,10 +43,14 @@ func (x *Index) Resolve(pod *v1.Pod) Subject {
 	x.refreshPod(name)
 
 	var s Subject
+	var left *record
 	for claimName, ephemeral := range reach.ClaimNames(pod) {
 		entry := x.currentClaim(cache.NewObjectName(pod.Namespace, claimName))
 		if entry == nil || entry.claim.UID == "" {
 			continue
+		}
+		if r := entry.record; r != nil && r.last != nil && r.last.UID == pod.UID {
+			left = r
 		}
 		claim := PodClaim{Claim: entry.claim, Shared: entry.shared, Ephemeral: ephemeral, RefusedOn: maps.Clone(entry.refusedOn)}
 		if ephemeral {
@@ -61,12 +65,15 @@ func (x *Index) Resolve(pod *v1.Pod) Subject {
 	}
 
 	entry, exists := x.pods[name]
-	if !exists {
+	if !exists && left != nil {
+		// A member's return is rehearsed with the pod that it had.
+		entry = podEntry{left.last, left}
+	} else if !exists {
 		solitary := Ref{pod.Namespace, KindPod, pod.Name}
 		s.Self = &Member{Name: pod.Name, Group: solitary, Workload: solitary, Ordinal: -1}
 		return s
 	}
-	s.Self, s.Unbound = entry.record.member, entry.pod.UID == pod.UID && entry.pod.Spec.NodeName == ""
+	s.Self, s.Unbound = entry.record.member, exists && entry.pod.UID == pod.UID && entry.pod.Spec.NodeName == ""
 	s.Sibling = x.samples[s.Self.Workload]
 	if s.Self.Set != nil {
 		s.Replicas = int(ptr.Deref(s.Self.Set.Spec.Replicas, 1))

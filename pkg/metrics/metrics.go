@@ -12,7 +12,7 @@ import (
 // Namespace starts the name of each metric.
 const Namespace = "zonal_scheduler"
 
-// The metrics that the plugins record.
+// The metrics that the plugins and the placeholder controller record.
 var (
 	PendingPods = metrics.NewGaugeVec(&metrics.GaugeOpts{
 		Namespace: Namespace, Name: "pending_pods", StabilityLevel: metrics.ALPHA,
@@ -24,6 +24,26 @@ var (
 		Help: "Members that were sent back to their volume although a spread constraint's maxSkew was exceeded.",
 	})
 
+	Placeholders = metrics.NewGaugeVec(&metrics.GaugeOpts{
+		Namespace: Namespace, Name: "placeholders", StabilityLevel: metrics.ALPHA,
+		Help: "Placeholders that are in place, by purpose: to hold room, or to ask for a node.",
+	}, []string{"purpose"})
+
+	PlaceholdersMissing = metrics.NewGauge(&metrics.GaugeOpts{
+		Namespace: Namespace, Name: "placeholders_missing", StabilityLevel: metrics.ALPHA,
+		Help: "Placeholders that are needed and are not in place.",
+	})
+
+	PlaceholderErrors = metrics.NewCounter(&metrics.CounterOpts{
+		Namespace: Namespace, Name: "placeholder_errors_total", StabilityLevel: metrics.ALPHA,
+		Help: "Attempts to create, update or delete a placeholder that failed.",
+	})
+
+	AutoscalerFound = metrics.NewGauge(&metrics.GaugeOpts{
+		Namespace: Namespace, Name: "autoscaler_found", StabilityLevel: metrics.ALPHA,
+		Help: "1 if the leader has an autoscaler to ask for nodes.",
+	})
+
 	Panics = metrics.NewCounter(&metrics.CounterOpts{
 		Namespace: Namespace, Name: "panics_total", StabilityLevel: metrics.ALPHA,
 		Help: "Panics that were recovered. Each failed one pod's attempt or skipped one event.",
@@ -32,5 +52,5 @@ var (
 
 // Register adds the metrics to the scheduler's endpoint. Until then they record nothing.
 var Register = sync.OnceFunc(func() {
-	legacyregistry.MustRegister(PendingPods, ReturnsOverSkew, Panics)
+	legacyregistry.MustRegister(PendingPods, ReturnsOverSkew, Placeholders, PlaceholdersMissing, PlaceholderErrors, AutoscalerFound, Panics)
 })

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/search"
@@ -27,6 +29,7 @@ import (
 // Profile is what our plugins share in one of the scheduler's profiles.
 type Profile struct {
 	podview.Source
+	Backlog *backlog.Backlog
 
 	config   *schedulerconfig.KubeSchedulerProfile
 	waker    *requeue.Waker
@@ -34,7 +37,23 @@ type Profile struct {
 	// weights is by score plugin.
 	weights map[string]int64
 	// refused is the last cycle, if it found no node and its failure has yet to be handled.
-	refused atomic.Pointer[cycle.Cycle]
+	refused atomic.Pointer[refusal]
+}
+
+// listener passes the index's news on to those who wait for it.
+type listener struct {
+	*requeue.Waker
+	backlog *backlog.Backlog
+}
+
+func (l listener) GroupChanged(group members.Ref) {
+	l.Waker.GroupChanged(group)
+	l.backlog.Notify()
+}
+
+func (l listener) StoppedWaiting(pod types.UID) {
+	l.Waker.StoppedWaiting(pod)
+	l.backlog.Remove(pod)
 }
 
 func newProfile(ctx context.Context, handle fwk.Handle, profile *schedulerconfig.KubeSchedulerProfile, c clock.WithDelayedExecution) (*Profile, error) {
@@ -44,9 +63,10 @@ func newProfile(ctx context.Context, handle fwk.Handle, profile *schedulerconfig
 	}
 	logger, informers := klog.FromContext(ctx), handle.SharedInformerFactory()
 	waker := requeue.New(c, func(pod *v1.Pod) { handle.Activate(logger, map[string]*v1.Pod{string(pod.UID): pod}) })
-	index, err := members.NewIndex(ctx, informers, settings, c, waker)
+	refused := backlog.New(c, waker.NeedsChanged)
+	index, err := members.NewIndex(ctx, informers, settings, c, listener{waker, refused})
 	spreadArgs := config.ArgsOf(profile, stock.PodTopologySpread, &schedulerconfig.PodTopologySpreadArgs{DefaultingType: schedulerconfig.SystemDefaulting})
-	return &Profile{config: profile, waker: waker, Source: podview.Source{
+	return &Profile{config: profile, waker: waker, Backlog: refused, Source: podview.Source{
 		Settings: settings, Index: index, Snapshot: snapshot.New(), Clock: c,
 		Defaults: podview.NewDefaultSpread(spreadArgs, informers), Namespaces: informers.Core().V1().Namespaces().Lister(),
 	}}, err

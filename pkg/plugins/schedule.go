@@ -2,6 +2,7 @@ package plugins
 
 import (
 	"context"
+	"errors"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -10,13 +11,12 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/patience"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/search"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/whatif"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 // algorithm is upstream's: filter the nodes that the PreFilters leave, score them, and pick the best.
@@ -42,16 +42,29 @@ func (p *Profile) schedule(ctx context.Context, fw framework.Framework, state fw
 	// 3. Each plugin finds the pods and seats that matter to it, and says what the pod prefers.
 	preFiltered := search.PreFilter(ctx, fw, state, c)
 
-	// 4. Filter the home, best tier first, until there is a sample.
+	// 4. Withhold the fuller zones from a new volume, while an emptier one is worth waiting for.
+	filters := whatif.New(ctx, fw, state, c)
+	var wait *patience.Wait
+	if preFiltered.Passed() {
+		wait = patience.Restrict(filters, p.Backlog)
+	}
+
+	// 5. Filter the home, best tier first, until there is a sample.
 	p.searcher.Narrow(ctx, preFiltered)
 
-	// 5. Score the sample: VolumeZoneSpread's criteria in order of precedence, then stock's scores.
+	// 6. Score the sample: VolumeZoneSpread's criteria in order of precedence, then stock's scores.
 	result, err = upstream(ctx, preFiltered, state, queued)
 
-	if err == nil || !c.Unbound {
+	// 7. Note what a pod without a node waits for, and what node an autoscaler could add for it.
+	switch unfit, isUnfit := errors.AsType[*framework.FitError](err); {
+	case !c.Unbound:
 		p.waker.StoppedWaiting(pod.UID)
-	} else {
-		p.refused.Store(c)
+	case err == nil:
+		p.placed(c, wait)
+	case isUnfit && preFiltered.Passed():
+		p.refused.Store(p.examine(filters, wait, unfit.Diagnosis.NodeToStatus))
+	default:
+		p.refused.Store(&refusal{Cycle: c})
 	}
 	logDecision(ctx, c, result.SuggestedHost)
 	return result, err
@@ -63,25 +76,9 @@ func (p *Profile) Begin(fw framework.Framework, state fwk.CycleState, pod *v1.Po
 	if err != nil {
 		return nil, err
 	}
-	return cycle.Begin(state, p.View(pod, nodes)), nil
-}
-
-// failed ends an attempt. It comes after preemption, whose dry runs can meet more seats. A failed binding comes here too.
-func (p *Profile) failed(ctx context.Context, pod *v1.Pod, nomination *fwk.NominatingInfo) {
-	defer recovery.Log(ctx)
-	if nomination.Mode() == fwk.ModeOverride {
-		p.Index.Nominate(pod, nomination.NominatedNodeName)
-	}
-	c := p.refused.Load()
-	if c == nil || c.Pod.UID != pod.UID || !p.refused.CompareAndSwap(c, nil) {
-		return
-	}
-	var groups []members.Ref
-	// A sibling's leaving lifts a cap, and its new seat can lift a spread constraint.
-	if caps, _ := limits.CapsOf(pod); caps != (limits.Caps{}) || len(c.SpreadConstraints) > 0 {
-		groups = append(groups, c.Self.Group)
-	}
-	p.waker.Wait(pod, groups, seats.Blocking(c.Seats()))
+	c, entry := cycle.Begin(state, p.View(pod, nodes)), p.Backlog.Begin(pod.UID)
+	c.Asked, c.HeldNode = entry.Request != nil && !entry.Declined, p.Backlog.HeldFor(c.Self)
+	return c, nil
 }
 
 func logDecision(ctx context.Context, c *cycle.Cycle, node string) {

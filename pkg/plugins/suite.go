@@ -91,7 +91,7 @@ func (s *Suite) Install(sched *scheduler.Scheduler) error {
 	}
 	sched.FailureHandler = func(ctx context.Context, fw framework.Framework, pod *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
 		if p := s.Profiles[fw.ProfileName()]; p != nil {
-			p.failed(ctx, pod.Pod, nomination)
+			status = p.failed(ctx, pod.Pod, status, nomination)
 		}
 		handleFailure(ctx, fw, pod, status, nomination, start)
 	}

@@ -9,6 +9,9 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
+	"k8s.io/utils/ptr"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 )
 
 // DefaultSpread applies the arguments of PodTopologySpread to pods that state no constraint.
@@ -29,9 +32,14 @@ func NewDefaultSpread(args *config.PodTopologySpreadArgs, factory informers.Shar
 }
 
 // Constraints returns the pod's own, else the listed defaults as if the pod had stated them.
-func (d *DefaultSpread) Constraints(pod *v1.Pod) []v1.TopologySpreadConstraint {
-	if len(pod.Spec.TopologySpreadConstraints) > 0 || len(d.Args.DefaultConstraints) == 0 {
-		return pod.Spec.TopologySpreadConstraints
+// Those that our admission policy derives from caps are for stock alone: we count by group, and the annotation may have changed.
+func (d *DefaultSpread) Constraints(pod *v1.Pod, likeStock bool) []v1.TopologySpreadConstraint {
+	own := pod.Spec.TopologySpreadConstraints
+	if !likeStock && slices.ContainsFunc(own, isDerived) {
+		own = slices.DeleteFunc(slices.Clone(own), isDerived)
+	}
+	if len(own) > 0 || len(d.Args.DefaultConstraints) == 0 {
+		return own
 	}
 	selector := d.Selector(pod)
 	stated, err := metav1.ParseToLabelSelector(selector.String())
@@ -43,4 +51,8 @@ func (d *DefaultSpread) Constraints(pod *v1.Pod) []v1.TopologySpreadConstraint {
 		constraints[i].LabelSelector, constraints[i].MatchLabelKeys = stated, nil
 	}
 	return constraints
+}
+
+func isDerived(c v1.TopologySpreadConstraint) bool {
+	return ptr.Deref(c.MinDomains, 1) == names.DerivedMinDomains
 }

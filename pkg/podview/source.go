@@ -42,7 +42,7 @@ func (s *Source) View(pod *v1.Pod, nodes []fwk.NodeInfo) *View {
 		Contender: seats.Contender{Moment: moment, Pod: pod, Self: subject.Self, LastNode: moment.LastNodeOf(subject.Self)},
 		Access:    moment.AccessOf(pod),
 		Info:      info, Labels: pod.Labels, Replicas: subject.Replicas, Unbound: subject.Unbound,
-		SpreadConstraints: s.Defaults.Constraints(pod),
+		SpreadConstraints: s.Defaults.Constraints(pod, s.Settings.IgnoreAbsent),
 		source:            s,
 	}
 	v.readClaims(subject.Claims)

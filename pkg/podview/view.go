@@ -3,7 +3,6 @@ package podview
 
 import (
 	"iter"
-	"path"
 	"slices"
 	"strings"
 
@@ -105,13 +104,6 @@ func (v *View) Spreads() bool {
 	// A workflow's steps are no replicas, and a later one may need the volumes of two earlier ones.
 	replicated := v.Self.Group.Replicated() && (!v.Self.Transient || v.Self.Group != v.Self.Workload)
 	return (replicated && (v.Replicas > 1 || slices.ContainsFunc(v.Siblings(), matters))) || slices.ContainsFunc(v.Relatives(), matters)
-}
-
-// NamesZones reports whether a node label says where a node is, as opposed to what it is.
-// Drivers and clouds have keys of their own, such as topology.gke.io/zone and topology.k8s.aws/zone-id.
-func (v *View) NamesZones(key string) bool {
-	name := strings.ToLower(path.Base(key))
-	return slices.Contains(v.Settings.ZoneKeys, key) || strings.Contains(name, "zone") || strings.Contains(name, "region")
 }
 
 // Nominated returns the unbound pods, other than this one, for which a node is being kept.

@@ -25,6 +25,13 @@ func (t *Topology) ExpectedHome(claims ...Claim) *Set {
 	})
 }
 
+// EventualHome is Home once all nodes have their storage driver's zone label.
+func (t *Topology) EventualHome(claims ...Claim) *Set {
+	return t.common(claims, func(claim Claim) *Set {
+		return remember(t, t.eventual, claim.place, func() *Set { return t.SetOf(slices.Concat(t.reachOf(claim).Nodes, t.awaitingLabel(claim).Nodes)) })
+	})
+}
+
 func (t *Topology) reachOf(claim Claim) *Set {
 	return remember(t, t.reaches, claim.place, func() *Set { return t.reach(claim) })
 }

@@ -16,6 +16,7 @@ type Topology struct {
 	domains   map[string]*Domains
 	reaches   map[place]*Set
 	expected  map[place]*Set
+	eventual  map[place]*Set
 	overlaps  map[[2]*Set]*Set
 	keys      map[string][]string
 	anywhere  *Set
@@ -29,6 +30,7 @@ func NewTopology(nodes []*v1.Node, zoneKeys []string) *Topology {
 		domains:   map[string]*Domains{},
 		reaches:   map[place]*Set{},
 		expected:  map[place]*Set{},
+		eventual:  map[place]*Set{},
 		overlaps:  map[[2]*Set]*Set{},
 		keys:      map[string][]string{},
 	}

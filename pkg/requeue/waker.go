@@ -107,6 +107,11 @@ func (k *Waker) Wait(pod *v1.Pod, groups []members.Ref, inTheWay []seats.Seat) {
 	}
 }
 
+// WakeAt also wakes a pod that has failed at a given time.
+func (k *Waker) WakeAt(pod types.UID, due time.Time) {
+	k.withWaiter(pod, func(w *waiter) { k.wakeAt(w, due) })
+}
+
 // GroupChanged implements members.Listener.
 func (k *Waker) GroupChanged(group members.Ref) {
 	k.mu.Lock()
@@ -121,8 +126,8 @@ func (k *Waker) GroupChanged(group members.Ref) {
 	delete(k.byGroup, group)
 }
 
-// ClaimChanged implements members.Listener.
-func (k *Waker) ClaimChanged(pod types.UID) {
+// NeedsChanged implements members.Listener.
+func (k *Waker) NeedsChanged(pod types.UID) {
 	k.withWaiter(pod, func(w *waiter) { k.wakeAt(w, w.notBefore) })
 }
 

@@ -29,7 +29,7 @@ func TestWhenAPodIsWoken(t *testing.T) {
 		"it changed during the attempt": {func(k *Waker) { k.GroupChanged(db); k.Wait(pod, nil, firm) }, backoffStep},
 		"its own group changes":         {func(k *Waker) { k.Wait(pod, []members.Ref{web}, nil); k.GroupChanged(web) }, backoffStep},
 		"another group changes":         {func(k *Waker) { k.GroupChanged(web); k.Wait(pod, nil, firm); k.GroupChanged(web) }, never},
-		"a claim changed meanwhile":     {func(k *Waker) { k.ClaimChanged(pod.UID); k.Wait(pod, nil, nil) }, backoffStep},
+		"a claim changed meanwhile":     {func(k *Waker) { k.NeedsChanged(pod.UID); k.Wait(pod, nil, nil) }, backoffStep},
 		"it is nominated":               {func(k *Waker) { k.Wait(pod, nil, nil); k.Nominated(pod.UID) }, nominatedRecheck},
 		"a second attempt backs off":    {func(k *Waker) { k.Begin(pod); k.Wait(pod, nil, firm); k.GroupChanged(db) }, 2 * backoffStep},
 		"a later attempt met no seat":   {func(k *Waker) { k.Wait(pod, nil, timed); k.Begin(pod); k.Wait(pod, nil, nil); k.GroupChanged(db) }, never},
@@ -54,9 +54,9 @@ func TestWakeUpThatLedToNoAttemptBlocksNoLaterOne(t *testing.T) {
 	k := New(clock, func(*v1.Pod) { woken++ })
 	k.Begin(pod)
 	k.Nominated(pod.UID)
-	k.ClaimChanged(pod.UID)
+	k.NeedsChanged(pod.UID)
 	clock.Step(backoffStep)
-	k.ClaimChanged(pod.UID)
+	k.NeedsChanged(pod.UID)
 	clock.Step(time.Millisecond)
 	require.Equal(t, 2, woken)
 	clock.Step(nominatedRecheck)

@@ -126,7 +126,7 @@ func withoutAmpleRoom(view *podview.View, batches []batch) []batch {
 			return false
 		}
 		spare := 1 + max(b.Rivals, view.Pods.AtMost(b.Sample.Template.GetRequiredAntiAffinityTerms()...))
-		needs, slots, most := newNeeds(view, b.Sample.Template), 0, 0
+		needs, slots, most := newNeeds(view.Moment, b.Sample.Template), 0, 0
 		for _, position := range b.home.Nodes {
 			node := view.Nodes[position]
 			if !needs.fitsOn(node, nil) || !needs.access.Admits(position) {

@@ -52,7 +52,7 @@ func (n *nodes) kindOf(m *members.Member) *kind {
 		return k
 	}
 	if n.needs[key.needs] == nil {
-		n.needs[key.needs] = newNeeds(n.view, m.Template)
+		n.needs[key.needs] = newNeeds(n.view.Moment, m.Template)
 	}
 	k := &kind{needs: n.needs[key.needs], info: m.Template, group: m.Group, repellers: podsByDomain{}, conflicts: map[*kind][]*reach.Domains{}}
 	for placed, topologyKey := range n.view.Repellers(m.Template) {
@@ -72,7 +72,7 @@ func (n *nodes) kindOf(m *members.Member) *kind {
 // ownKind is the kind of the pod that is being scheduled. The filters judge where it may go.
 func (n *nodes) ownKind() *kind {
 	if n.self == nil {
-		n.self = &kind{needs: newNeeds(n.view, n.view.Info), info: n.view.Info, group: n.view.Self.Group, conflicts: map[*kind][]*reach.Domains{}}
+		n.self = &kind{needs: newNeeds(n.view.Moment, n.view.Info), info: n.view.Info, group: n.view.Self.Group, conflicts: map[*kind][]*reach.Domains{}}
 		// Stock may admit a request for an extended resource that the node does not list, by DRA or by ignoring it.
 		n.self.requests = slices.DeleteFunc(n.self.requests, func(r request) bool { return util.IsScalarResourceName(r.name) })
 	}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/util"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
@@ -30,9 +30,9 @@ type request struct {
 	amount int64
 }
 
-func newNeeds(view *podview.View, info fwk.PodInfo) *needs {
+func newNeeds(at seats.Moment, info fwk.PodInfo) *needs {
 	pod := info.GetPod()
-	n := &needs{pod: pod, total: info.CalculateResource().Resource, ports: util.GetHostPorts(pod), priority: corehelpers.PodPriority(pod), access: view.AccessOf(pod)}
+	n := &needs{pod: pod, total: info.CalculateResource().Resource, ports: util.GetHostPorts(pod), priority: corehelpers.PodPriority(pod), access: at.AccessOf(pod)}
 	if n.requests = requestsIn(n.total); len(n.ports) > 0 {
 		n.taken = fwk.HostPortInfo{}
 	}
@@ -59,15 +59,19 @@ func (n *needs) fitsOn(node fwk.NodeInfo, planned []*needs) bool {
 		return false
 	}
 	for _, r := range n.requests {
-		free := snapshot.Free(node, r.name)
-		for _, other := range planned {
-			free -= snapshot.Amount(other.total, r.name)
-		}
-		if free < r.amount {
+		if free(node, r.name, planned) < r.amount {
 			return false
 		}
 	}
 	return !slices.ContainsFunc(planned, func(other *needs) bool { return n.portIsIn(other.taken) })
+}
+
+func free(node fwk.NodeInfo, name v1.ResourceName, planned []*needs) int64 {
+	left := snapshot.Free(node, name)
+	for _, other := range planned {
+		left -= snapshot.Amount(other.total, name)
+	}
+	return left
 }
 
 func (n *needs) portIsIn(taken fwk.HostPortInfo) bool {

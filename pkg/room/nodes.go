@@ -84,16 +84,20 @@ func (n *nodes) nominatedRepels(k *kind, position int) bool {
 }
 
 func settle(node fwk.NodeInfo, staysFrom int32) fwk.NodeInfo {
-	leaves := func(info fwk.PodInfo) bool {
-		return info.GetPod().DeletionTimestamp != nil || corehelpers.PodPriority(info.GetPod()) < staysFrom
-	}
-	if !slices.ContainsFunc(node.GetPods(), leaves) {
+	return Without(node, func(pod *v1.Pod) bool {
+		return pod.DeletionTimestamp != nil || corehelpers.PodPriority(pod) < staysFrom
+	})
+}
+
+// Without returns a node as it is once some of its pods have left.
+func Without(node fwk.NodeInfo, leaves func(*v1.Pod) bool) fwk.NodeInfo {
+	if !slices.ContainsFunc(node.GetPods(), func(info fwk.PodInfo) bool { return leaves(info.GetPod()) }) {
 		return node
 	}
 	settled := framework.NewNodeInfo()
 	settled.SetNode(node.Node())
 	for _, info := range node.GetPods() {
-		if !leaves(info) {
+		if !leaves(info.GetPod()) {
 			settled.AddPodInfo(info)
 		}
 	}

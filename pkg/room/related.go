@@ -88,7 +88,7 @@ func isSatisfied(view *podview.View, seat seats.Seat) bool {
 
 // couldEverRun reports whether a node of the seat's home is selected by the member and large enough for it.
 func couldEverRun(view *podview.View, seat seats.Seat) bool {
-	n := newNeeds(view, seat.Pod)
+	n := newNeeds(view.Moment, seat.Pod)
 	return slices.ContainsFunc(seat.Home.Nodes, func(position int) bool {
 		exceeds := func(r request) bool { return r.amount > snapshot.Amount(view.Nodes[position].GetAllocatable(), r.name) }
 		return !slices.ContainsFunc(n.requests, exceeds) && n.access.Selects(position)

@@ -133,7 +133,7 @@ func (t *Trial) ourCycle() *cycle.Cycle {
 
 // Diagnose explains a trial that found no node.
 func (t *Trial) Diagnose(ctx context.Context) diagnosis.Finding {
-	return t.sandbox.diagnosers[t.profile].Diagnose(ctx, t.View(), t.ourCycle().SeatRules, t.state, t.Statuses)
+	return t.sandbox.diagnosers[t.profile].Diagnose(ctx, t.View(), t.ourCycle().Circumstances, t.state, t.Statuses)
 }
 
 // Provisioning explains a trial that found a node, if the pod's volume has been ordered and is not there yet.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // Contender is a pod that wants a place. How firm a seat is depends on who asks for it.
@@ -23,6 +24,8 @@ type Contender struct {
 	Home *reach.Set
 	// LastNode is LastNodeOf(Self).
 	LastNode int
+	// Asked is true while an autoscaler has been asked for a node for the pod, and has not declined.
+	Asked bool
 }
 
 // SeatOf returns a member's seat under anti-affinity, where losing it strands the member, and under
@@ -58,22 +61,26 @@ func (c *Contender) SeatInRoom(m *members.Member) (Seat, bool) {
 // HasChoiceOfNode reports whether the pod could run on another node, if need be a new one.
 func (c *Contender) HasChoiceOfNode() bool {
 	ordered := slices.ContainsFunc(c.Self.Claims, func(claim reach.Claim) bool { return claim.Tie == reach.Chosen })
-	return !c.Home.Local() && !ordered && !namesItsNode(c.Pod)
+	return !c.Home.Local() && !ordered && NamedNode(c.Pod) == ""
 }
 
-// namesItsNode reports whether the pod selects one node by name, as a DaemonSet's does.
-func namesItsNode(pod *v1.Pod) bool {
-	if _, named := pod.Spec.NodeSelector[v1.LabelHostname]; named {
-		return true
+// NamedNode returns the one node that a pod selects by name, as a DaemonSet's does, or "".
+func NamedNode(pod *v1.Pod) string {
+	if name, named := pod.Spec.NodeSelector[v1.LabelHostname]; named {
+		return name
 	}
 	affinity := pod.Spec.Affinity
 	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return false
+		return ""
 	}
-	terms := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	return len(terms) == 1 && slices.ContainsFunc(slices.Concat(terms[0].MatchFields, terms[0].MatchExpressions), func(r v1.NodeSelectorRequirement) bool {
-		return (r.Key == metav1.ObjectNameField || r.Key == v1.LabelHostname) && r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1
-	})
+	if terms := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms; len(terms) == 1 {
+		for _, r := range slices.Concat(terms[0].MatchFields, terms[0].MatchExpressions) {
+			if (r.Key == metav1.ObjectNameField || r.Key == v1.LabelHostname) && r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1 {
+				return r.Values[0]
+			}
+		}
+	}
+	return ""
 }
 
 func (c *Contender) seatOf(m *members.Member, strands func(home *reach.Set) bool) (Seat, bool) {
@@ -101,6 +108,9 @@ func (c *Contender) seatOf(m *members.Member, strands func(home *reach.Set) bool
 		if refused := c.firstRefused(); refused.After(m.AwaySince) {
 			seat.Until = refused.Add(c.Settings.SeatTimeout)
 		}
+		if !c.Now.Before(seat.Until) && c.nodeIsOnItsWay() {
+			seat.Until = seat.Until.Add(c.Settings.ZoneWaitWithAutoscaler)
+		}
 		if !c.Now.Before(seat.Until) {
 			seat.Firmness = GaveWay
 		}
@@ -119,6 +129,13 @@ func (c *Contender) holdsBack(m *members.Member) bool {
 		after = c.Self.Ordinal
 	}
 	return m.Set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && m.Ordinal > after && !m.HasLivePod()
+}
+
+func (c *Contender) nodeIsOnItsWay() bool {
+	access := c.AccessOf(c.Pod)
+	return c.Asked || slices.ContainsFunc(c.Home.Nodes, func(position int) bool {
+		return snapshot.IsNew(c.Nodes[position].Node(), c.Now) && access.Readiness(position) == snapshot.Starting
+	})
 }
 
 func (c *Contender) firstRefused() time.Time {

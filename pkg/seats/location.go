@@ -136,6 +136,15 @@ func (at Moment) LastNodeOf(m *members.Member) int {
 	return position
 }
 
+// SeatEnds returns when an absent member's seat stops blocking the pods of other groups, and false if it blocks none now.
+func (at Moment) SeatEnds(m *members.Member) (time.Time, bool) {
+	end := m.AwaySince.Add(at.Settings.SeatTimeout)
+	if from, ever := at.dormantFrom(m); ever && from.Before(end) {
+		end = from
+	}
+	return end, m.Template != nil && at.stateAway(m) == Absent && (!m.Transient || m.HasLivePod()) && at.Now.Before(end)
+}
+
 // SeatsLapsedBy returns the time after which a member must have left to still keep a seat against other groups.
 func (at Moment) SeatsLapsedBy() time.Time { return at.Now.Add(-at.Settings.SeatTimeout) }
 

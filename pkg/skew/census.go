@@ -31,8 +31,21 @@ type Constraint struct {
 }
 
 // Hard returns the pod's DoNotSchedule constraints.
-func Hard(view *podview.View) []Constraint {
-	return Of(view, slices.DeleteFunc(slices.Clone(view.SpreadConstraints), func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable != v1.DoNotSchedule }))
+func Hard(view *podview.View) []Constraint { return hardAmong(view, view.SpreadConstraints) }
+
+func hardAmong(view *podview.View, stated []v1.TopologySpreadConstraint) []Constraint {
+	return Of(view, slices.DeleteFunc(slices.Clone(stated), func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable != v1.DoNotSchedule }))
+}
+
+// StockRefusesReturn reports whether only the rule on returns lets the pod go home. Stock also sees the constraints that are derived from caps.
+func StockRefusesReturn(view *podview.View) bool {
+	return slices.ContainsFunc(hardAmong(view, view.Pod.Spec.TopologySpreadConstraints), func(c Constraint) bool {
+		if !c.Returns() {
+			return false
+		}
+		census, err := c.Census(false)
+		return err == nil && census.Skews()(view.OwnHome.Nodes[0]) > int(c.MaxSkew)
+	})
 }
 
 // Of returns constraints that are judged together.

@@ -50,13 +50,16 @@ func (a *Access) untolerated(position int, counts func(*v1.Taint) bool) (v1.Tain
 
 // Admits reports whether the node is in service, selected and tolerated.
 func (a *Access) Admits(position int) bool {
-	if a.added != nil {
-		if matches, _ := a.added.Match(a.nodes[position].Node()); !matches { // NodeAffinity has validated it
-			return false
-		}
-	}
 	_, tainted := a.Untolerated(position)
-	return !tainted && !a.nodes[position].Node().Spec.Unschedulable && a.Selects(position)
+	return !tainted && !a.nodes[position].Node().Spec.Unschedulable && a.Selects(position) && a.profileSelects(position)
+}
+
+func (a *Access) profileSelects(position int) bool {
+	if a.added == nil {
+		return true
+	}
+	matches, _ := a.added.Match(a.nodes[position].Node()) // NodeAffinity has validated it
+	return matches
 }
 
 // Amount reads one resource. The pod count is not among them.

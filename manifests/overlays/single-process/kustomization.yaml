@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - ../../base
+  - ../../caps
 configMapGenerator:
   - name: zonal-scheduler-config
     namespace: kube-system

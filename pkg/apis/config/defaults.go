@@ -23,6 +23,10 @@ func (a *VolumeZoneSpreadArgs) Default() {
 	}
 	a.DormantAfter = cmp.Or(a.DormantAfter, "5m")
 	a.SeatTimeout = cmp.Or(a.SeatTimeout, "5m")
+	a.ZoneWait = cmp.Or(a.ZoneWait, "1m")
+	a.ZoneWaitWithAutoscaler = cmp.Or(a.ZoneWaitWithAutoscaler, "5m")
+	a.HoldRoom = cmp.Or(a.HoldRoom, new(true))
+	a.AskForNodes = cmp.Or(a.AskForNodes, AskIfFound)
 }
 
 // operatorGroupLabels covers operators that divide the copies of the same data among several controllers.

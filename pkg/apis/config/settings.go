@@ -18,13 +18,18 @@ import (
 
 // Settings are one profile's arguments for our plugins, which all of them share.
 type Settings struct {
-	ZoneKeys              []string
-	GroupLabels           [][]string
-	InstanceLabels        []string
-	DormantAfter          time.Duration
-	SeatTimeout           time.Duration
-	EnforceSpreadOnReturn bool
-	// AddedAffinity and AddedPreferences are what the arguments of NodeAffinity add to every pod.
+	ZoneKeys               []string
+	GroupLabels            [][]string
+	InstanceLabels         []string
+	DormantAfter           time.Duration
+	SeatTimeout            time.Duration
+	EnforceSpreadOnReturn  bool
+	ZoneWait               time.Duration
+	ZoneWaitWithAutoscaler time.Duration
+	HoldRoom               bool
+	AskForNodes            Asking
+	// AddedAffinity, which is AddedTerms parsed, and AddedPreferences are what the arguments of NodeAffinity add to every pod.
+	AddedTerms       []v1.NodeSelectorTerm
 	AddedAffinity    *nodeaffinity.LazyErrorNodeSelector
 	AddedPreferences []v1.PreferredSchedulingTerm
 	// IgnoreAbsent counts only pods, which is how kubectl zonal judges the stock scheduler's.
@@ -37,17 +42,21 @@ func SettingsOf(profile *schedulerconfig.KubeSchedulerProfile) (*Settings, error
 	spread := ArgsOf(profile, names.VolumeZoneSpread, &VolumeZoneSpreadArgs{})
 	err := errors.Join(complete(names.VolumeZonePin, pin), complete(names.VolumeZoneSpread, spread))
 	settings := &Settings{
-		ZoneKeys:              pin.ZoneKeys,
-		GroupLabels:           spread.GroupLabels,
-		InstanceLabels:        spread.InstanceLabels,
-		DormantAfter:          spread.DormantAfter.Value(),
-		SeatTimeout:           spread.SeatTimeout.Value(),
-		EnforceSpreadOnReturn: spread.EnforceSpreadOnReturn,
+		ZoneKeys:               pin.ZoneKeys,
+		GroupLabels:            spread.GroupLabels,
+		InstanceLabels:         spread.InstanceLabels,
+		DormantAfter:           spread.DormantAfter.Value(),
+		SeatTimeout:            spread.SeatTimeout.Value(),
+		EnforceSpreadOnReturn:  spread.EnforceSpreadOnReturn,
+		ZoneWait:               spread.ZoneWait.Value(),
+		ZoneWaitWithAutoscaler: spread.ZoneWaitWithAutoscaler.Value(),
+		HoldRoom:               *spread.HoldRoom,
+		AskForNodes:            spread.AskForNodes,
 	}
 	if added := ArgsOf(profile, stock.NodeAffinity, &schedulerconfig.NodeAffinityArgs{}).AddedAffinity; added != nil {
 		settings.AddedPreferences = added.PreferredDuringSchedulingIgnoredDuringExecution
 		if required := added.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
-			settings.AddedAffinity = nodeaffinity.NewLazyErrorNodeSelector(required)
+			settings.AddedTerms, settings.AddedAffinity = required.NodeSelectorTerms, nodeaffinity.NewLazyErrorNodeSelector(required)
 		}
 	}
 	return settings, err

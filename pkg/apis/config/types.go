@@ -32,7 +32,27 @@ type VolumeZoneSpreadArgs struct {
 	// EnforceSpreadOnReturn applies DoNotSchedule constraints to members whose volume
 	// leaves them no choice, as the stock scheduler does.
 	EnforceSpreadOnReturn bool `json:"enforceSpreadOnReturn,omitempty"`
+	// ZoneWait is how long a new volume waits for the zone with the fewest members. Zero turns waiting off.
+	ZoneWait Duration `json:"zoneWait,omitempty"`
+	// ZoneWaitWithAutoscaler applies instead while an autoscaler has been asked for a node and has not declined.
+	ZoneWaitWithAutoscaler Duration `json:"zoneWaitWithAutoscaler,omitempty"`
+	// HoldRoom keeps a member's room from the default scheduler, with a placeholder.
+	HoldRoom *bool `json:"holdRoom,omitempty"`
+	// AskForNodes says when autoscalers are asked for the nodes that only our rules need.
+	AskForNodes Asking `json:"askForNodes,omitempty"`
 }
+
+// Asking is a value of AskForNodes.
+type Asking string
+
+const (
+	// AskIfFound asks once Karpenter or Cluster Autoscaler has been found.
+	AskIfFound Asking = "IfFound"
+	// AskAlways is for an autoscaler that cannot be found.
+	AskAlways Asking = "Always"
+	// AskNever also keeps volumes from waiting for zones that have no node.
+	AskNever Asking = "Never"
+)
 
 // Duration is a text such as "5m". A metav1.Duration would fail in the decoder, without the field's path.
 type Duration string
@@ -54,6 +74,9 @@ func (a *VolumeZonePinArgs) DeepCopyObject() runtime.Object {
 func (a *VolumeZoneSpreadArgs) DeepCopyObject() runtime.Object {
 	out := *a
 	out.InstanceLabels, out.GroupLabels = slices.Clone(a.InstanceLabels), slices.Clone(a.GroupLabels)
+	if a.HoldRoom != nil {
+		out.HoldRoom = new(*a.HoldRoom)
+	}
 	for i, keys := range out.GroupLabels {
 		out.GroupLabels[i] = slices.Clone(keys)
 	}

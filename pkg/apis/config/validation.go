@@ -1,6 +1,9 @@
 package config
 
 import (
+	"slices"
+	"time"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -24,6 +27,11 @@ func (a *VolumeZoneSpreadArgs) Validate(path *field.Path) field.ErrorList {
 			errs = append(errs, field.Required(at, "name at least one pod label"))
 		}
 	}
+	if known := []Asking{AskIfFound, AskAlways, AskNever}; !slices.Contains(known, a.AskForNodes) {
+		errs = append(errs, field.NotSupported(path.Child("askForNodes"), a.AskForNodes, known))
+	}
+	errs = append(errs, validateWait(a.ZoneWait, path.Child("zoneWait"))...)
+	errs = append(errs, validateWait(a.ZoneWaitWithAutoscaler, path.Child("zoneWaitWithAutoscaler"))...)
 	errs = append(errs, validatePositive(a.DormantAfter, path.Child("dormantAfter"))...)
 	return append(errs, validatePositive(a.SeatTimeout, path.Child("seatTimeout"))...)
 }
@@ -43,6 +51,13 @@ func validateKeys(keys []string, path *field.Path) (errs field.ErrorList) {
 func validatePositive(d Duration, path *field.Path) field.ErrorList {
 	if d.Value() <= 0 {
 		return field.ErrorList{field.Invalid(path, string(d), "must be a duration above zero, such as 5m")}
+	}
+	return nil
+}
+
+func validateWait(d Duration, path *field.Path) field.ErrorList {
+	if value, err := time.ParseDuration(string(d)); err != nil || value < 0 {
+		return field.ErrorList{field.Invalid(path, string(d), "must be a duration, such as 0s or 5m")}
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 )
 
 func (w *world) loseZones(names []string) {
@@ -56,7 +57,7 @@ func (w *world) drain(names []string) {
 		node.Spec.Taints = append(node.Spec.Taints, v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule})
 		w.put(node)
 	}
-	left := slices.DeleteFunc(w.podsOn(sets.New(names...)), staysWithItsNode)
+	left := slices.DeleteFunc(w.podsOn(sets.New(names...)), members.IsDaemon)
 	budgets := w.budgetsOf(left)
 	for _, pod := range left {
 		for _, reason := range objections(pod) {

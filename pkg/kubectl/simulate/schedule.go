@@ -133,7 +133,7 @@ func (w *world) remove(pod *v1.Pod, detail string) {
 func (w *world) evict(pod *v1.Pod, why string) {
 	controller := metav1.GetControllerOfNoCopy(pod)
 	switch {
-	case staysWithItsNode(pod):
+	case members.IsDaemon(pod):
 		w.check(w.box.Remove(pod))
 	case w.runStatefulSetOf(pod):
 		w.evicted[cache.MetaObjectToName(pod)] = pod
@@ -152,9 +152,4 @@ func (w *world) evict(pod *v1.Pod, why string) {
 func serves(pod *v1.Pod) bool {
 	ready := podutil.GetPodReadyCondition(pod.Status)
 	return pod.Spec.NodeName != "" && (ready == nil || ready.Status == v1.ConditionTrue)
-}
-
-func staysWithItsNode(pod *v1.Pod) bool {
-	controller := metav1.GetControllerOfNoCopy(pod)
-	return metav1.HasAnnotation(pod.ObjectMeta, v1.MirrorPodAnnotationKey) || (controller != nil && controller.Kind == "DaemonSet")
 }

@@ -9,6 +9,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
@@ -27,8 +29,14 @@ type Cycle struct {
 	Ranked bool
 	// Searched is true when the search picks nodes from the pod's home, so that the pin need not list them.
 	Searched bool
+	// Rehearsed is true if no pod will be placed, so that there is nobody to warn.
+	Rehearsed bool
 
-	SeatRules   []seats.Rule
+	diagnosis.Circumstances
+	// Withheld, if set, takes the nodes out that the pod is not offered while its new volume waits for a zone.
+	Withheld func(position int) bool
+	// HeldNode is where a placeholder keeps the pod's room from the default scheduler, or "".
+	HeldNode    string
 	Preferences []Preference
 	// ScoreClasses tell apart the nodes that a score may rate differently.
 	ScoreClasses []ScoreClass
@@ -46,6 +54,12 @@ type Cycle struct {
 type Ranking interface {
 	// Tiers divides the pod's home, best first. It may ask whether any of some nodes passes the filters.
 	Tiers(anyFeasible func(nodes []int) bool) []Tier
+	// MembersByZone counts the group's in each zone of the pod's home. It is nil unless they are to be kept apart.
+	MembersByZone() map[int]int
+	// ChoosesZone reports whether the home has several zones.
+	ChoosesZone() bool
+	// BestZone ranks the usable zones, in place of those that are feasible now, and returns the first.
+	BestZone(usable func(zone int) bool) int
 	// Zones describes the zones, best first.
 	Zones() []string
 }
@@ -85,10 +99,27 @@ func (c *Cycle) Displaced(position int) (displaced []seats.Seat) {
 	return displaced
 }
 
+// MayWait reports whether the pod has a new volume that might wait for a zone. Preferred pod affinity outranks evenness.
+func (c *Cycle) MayWait() bool {
+	if c.NewVolume == "" || c.Ranking == nil || c.Settings.IgnoreAbsent || len(c.Info.GetPreferredAffinityTerms()) > 0 {
+		return false
+	}
+	stated, ok, _ := limits.ZoneWaitOf(c.Pod) // an unreadable one gets an Event
+	return stated > 0 || (!ok && c.Settings.ZoneWait > 0)
+}
+
+// IsWithheld applies Withheld.
+func (c *Cycle) IsWithheld(position int) bool { return c.Withheld != nil && c.Withheld(position) }
+
+// MayHarm reports whether Harm can be above zero.
+func (c *Cycle) MayHarm() bool {
+	return slices.ContainsFunc(c.SeatRules, func(rule seats.Rule) bool { return rule.Yields })
+}
+
 // Harm is zero if the pod leaves every absent member a way back. It is least for the fewest members, of the highest ordinals.
 func (c *Cycle) Harm(position int) int {
 	const member = 1 << 20
-	if !slices.ContainsFunc(c.SeatRules, func(rule seats.Rule) bool { return rule.Yields }) {
+	if !c.MayHarm() {
 		return 0
 	}
 	harm, known := c.harm[position]

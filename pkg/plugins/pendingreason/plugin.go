@@ -78,7 +78,7 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	if c == nil {
 		return nil, status
 	}
-	finding, isNews := p.remember(pod, p.diagnoser.Diagnose(ctx, c.View, c.SeatRules, state, statuses))
+	finding, isNews := p.remember(pod, p.diagnoser.Diagnose(ctx, c.View, c.Circumstances, state, statuses))
 	if isNews {
 		cycle.Warn(p.handle, pod, string(finding.Cause), finding.String())
 	}

@@ -47,7 +47,7 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable,
 				fmt.Sprintf("waiting for claim %s to be bound to its reserved volume %s", claim.Name, claim.Volume.Name))
 		}
-		if claim.IsNew() {
+		if claim.IsNew() && !c.Rehearsed {
 			for _, volume := range p.index.Volumes.Released(claim.PersistentVolumeClaim) {
 				cycle.Warn(p.handle, pod, "ReleasedVolume", diagnosis.ReleasedVolume(volume))
 			}
@@ -56,7 +56,8 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	if !c.Home.Tied() {
 		return nil, cycle.Skip()
 	}
-	if len(c.Home.Nodes) == 0 {
+	// A rehearsal is also about the nodes that await their storage driver's label.
+	if len(c.Home.Nodes) == 0 && !c.Rehearsed {
 		return nil, outsideHome()
 	}
 	if c.Searched {

@@ -55,7 +55,9 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, 
 	if c == nil {
 		return nil, status
 	}
-	p.reportMistakes(c.View)
+	if !c.Rehearsed {
+		p.reportMistakes(c.View)
+	}
 	caps, err := limits.CapsOf(pod)
 	if err != nil {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
@@ -92,6 +94,9 @@ func (p *Plugin) reportMistakes(view *podview.View) {
 	const reason = "IgnoredSetting"
 	if mistakes := limits.PodMistakes(view.Pod); mistakes != nil {
 		cycle.Warn(p.handle, view.Pod, reason, strings.Join(mistakes, ". "))
+	}
+	if hidden := limits.HiddenCaps(view); hidden != nil {
+		cycle.Warn(p.handle, view.Pod, "CapHiddenFromAutoscalers", hidden.String())
 	}
 	if p.checked == view.Topology {
 		return

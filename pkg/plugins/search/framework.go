@@ -72,6 +72,9 @@ func PreFilter(ctx context.Context, fw framework.Framework, state fwk.CycleState
 	return f
 }
 
+// Passed reports whether no PreFilter refused the pod.
+func (f *PreFiltered) Passed() bool { return f.status.IsSuccess() }
+
 // Narrow leaves upstream a sample of the best feasible nodes or, if there are none, the pod's home to preempt in.
 func (s *Searcher) Narrow(ctx context.Context, f *PreFiltered) {
 	c := f.cycle

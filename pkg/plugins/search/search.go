@@ -47,6 +47,10 @@ func (s *search) run(classes *classifier) sets.Set[string] {
 	if position, ok := s.Topology.Position(s.Pod.Status.NominatedNodeName); ok && s.anyFeasible([]int{position}) {
 		return sets.New(s.Pod.Status.NominatedNodeName)
 	}
+	// On any other node, the default scheduler may be taking the same room.
+	if position, ok := s.Topology.Position(s.HeldNode); ok && s.Home.Has(position) && s.Harm(position) == 0 && s.anyFeasible([]int{position}) {
+		return sets.New(s.HeldNode)
+	}
 	tiers := []cycle.Tier{{Parts: [][]int{s.Home.Nodes}}}
 	if s.Ranking != nil {
 		tiers = s.Ranking.Tiers(s.anyFeasible)
@@ -75,7 +79,7 @@ func (s *search) draw(tier cycle.Tier) {
 	size := s.size
 	for position := range s.candidates(tier) {
 		share := s.shareOf(position)
-		if share.closed || (tier.Except != nil && tier.Except(position)) || (share.softTainted >= s.size && s.SoftTainted(position)) {
+		if share.closed || s.IsWithheld(position) || (tier.Except != nil && tier.Except(position)) || (share.softTainted >= s.size && s.SoftTainted(position)) {
 			continue
 		}
 		if harm := s.Harm(position); harm > s.maxHarm {

@@ -21,7 +21,7 @@ const (
 	scoreKey fwk.StateKey = "PreScore" + names.VolumeZoneSpread
 )
 
-// Plugin is VolumeZoneSpread. Spreading never rejects a node; only a seat does.
+// Plugin is VolumeZoneSpread. It rejects a node only for a seat, or while a new volume waits for its zone.
 type Plugin struct {
 	cycle.Scored
 	handle fwk.Handle
@@ -65,26 +65,29 @@ func (*Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, _ []
 	if c.Ranked {
 		c.Ranking, c.Preferences = s.ranking, append(c.Preferences, nodePreferences(c)...)
 	}
-	if s.keeper == nil {
+	if s.keeper != nil {
+		c.SeatRules = append(c.SeatRules, s.keeper.Rules()...)
+	} else if !c.MayWait() {
 		return nil, cycle.Skip()
 	}
-	c.SeatRules = append(c.SeatRules, s.keeper.Rules()...)
 	return nil, nil
 }
 
 // PreFilterExtensions implements fwk.PreFilterPlugin. Filter reads preemption's changes from the node that it is given.
 func (*Plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
-// Filter refuses a node on which the pod would take an absent member's place.
+// Filter refuses a node on which the pod would take an absent member's place, or that is withheld from it.
 func (*Plugin) Filter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (status *fwk.Status) {
 	defer recovery.AsStatus(ctx, &status)
 	switch s, err := cycle.Read[*state](cs, stateKey); {
 	case err != nil:
 		return fwk.AsStatus(err)
-	case s.keeper.Repelled(node):
+	case s.keeper != nil && s.keeper.Repelled(node):
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, names.ReasonSeatKept)
-	case s.keeper.Crowded(node):
+	case s.keeper != nil && s.keeper.Crowded(node):
 		return fwk.NewStatus(fwk.Unschedulable, names.ReasonRoomKept)
+	case s.ranking.Withheld != nil && s.ranking.Withheld(s.ranking.PositionOf(node)):
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, names.ReasonWaiting)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package spread
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -11,9 +12,6 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
-
-// triesInAZone is how often a provisioner may refuse a volume in the best zone before the next one gets its turn.
-const triesInAZone = 4
 
 // ranking orders the nodes of a pod's home. Nodes without a zone form one zone, which loses ties.
 type ranking struct {
@@ -62,7 +60,7 @@ func (r *ranking) rankZones(anyFeasible func(nodes []int) bool) {
 	for zone := range r.candidates {
 		c, block := r.inZone[zone], blocks[zone]
 		z := rank{
-			zoneRefusals: c.refusals / triesInAZone, groupEvenness: group(zone), workloadEvenness: workload(zone),
+			zoneRefusals: c.refusals, groupEvenness: group(zone), workloadEvenness: workload(zone),
 			ordinalPrefix: block.prefix, ordinalBlock: block.own, groupMembers: c.members, workloadMembers: c.own,
 			zoneOptions: c.options, zonePresumed: c.presumed, zoneRelatives: c.relatives, equalOrdinals: block.equalOrdinals(),
 			blockDormant: block.dormant, zoneDormant: c.dormant,
@@ -142,6 +140,33 @@ func (r *ranking) Tiers(anyFeasible func(nodes []int) bool) []cycle.Tier {
 		tiers = append(tiers, byRank[n])
 	}
 	return tiers
+}
+
+// MembersByZone implements cycle.Ranking.
+func (r *ranking) MembersByZone() map[int]int {
+	if len(r.inZone) == 0 || r.together || (!r.choosesZone && r.Index().StaysTogether(r.Pod, r.Self.Group)) {
+		return nil
+	}
+	members := make(map[int]int, len(r.candidates))
+	for zone := range r.candidates {
+		members[zone] = r.inZone[zone].members
+	}
+	return members
+}
+
+// ChoosesZone implements cycle.Ranking.
+func (r *ranking) ChoosesZone() bool { return r.choosesZone }
+
+// BestZone implements cycle.Ranking. A provisioner's refusals do not count: they are what a volume may be waiting out.
+func (r *ranking) BestZone(usable func(zone int) bool) int {
+	r.rankZones(func(nodes []int) bool { return usable(r.zones.Of[nodes[0]]) })
+	best, bestRank := reach.None, rank{harm: math.MaxInt}
+	for zone, z := range r.zoneRanks {
+		if z[zoneRefusals] = 0; usable(zone) && z.compare(bestRank) < 0 {
+			best, bestRank = zone, z
+		}
+	}
+	return best
 }
 
 // Zones implements cycle.Ranking.

@@ -116,7 +116,11 @@ func (p *Plugin) newTrial(ctx context.Context, c *cycle.Cycle, constraint skew.C
 		base = append(base, placed)
 	}
 	// Two empty domains keep the minimum right when a nominated pod is added to one.
-	for _, position := range census.Empty(max(2, constraint.DomainsWanted())) {
+	empty := 2
+	if wanted := constraint.DomainsWanted(); wanted <= len(constraint.Domains.Names) {
+		empty = max(empty, wanted)
+	}
+	for _, position := range census.Empty(empty) {
 		base = append(base, snapshot.NewStandIn(view.Nodes[position], nil))
 	}
 	seated, kept, bare := slices.Clip(base), slices.Clip(base), slices.Clip(base)

@@ -95,7 +95,10 @@ func (p *Plugin) addSystemDefaults(c *cycle.Cycle) {
 	if selector.Empty() {
 		return
 	}
-	found, zones := counted{pod: c.Pod, onNode: map[int][]fwk.PodInfo{}}, c.Topology.Domains(v1.LabelTopologyZone)
+	// A constraint that was derived from a cap would turn the defaults off.
+	pod := *c.Pod
+	pod.Spec.TopologySpreadConstraints = nil
+	found, zones := counted{pod: &pod, onNode: map[int][]fwk.PodInfo{}}, c.Topology.Domains(v1.LabelTopologyZone)
 	byNode, byZone := c.ClassifyBy(nil), c.ClassifyBy(zones)
 	for placed := range c.Pods.SelectedBy(skew.TermFor(c.Pod, selector)) {
 		if position := placed.Position(); selector.Matches(labels.Set(placed.Info().GetPod().Labels)) {

@@ -1,0 +1,156 @@
+package placeholders
+
+import (
+	"slices"
+	"time"
+
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/room"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
+)
+
+const (
+	// verifyEvery is how often the filters are asked again about a node that is held. Its room is checked at each pass.
+	verifyEvery = 3 * time.Second
+	// The filters are asked about at most mostTried nodes of a vacancy, until they have accepted mostScored.
+	mostTried, mostScored = 100, 8
+)
+
+// vacancy says how soon a node could take a pod, soonest first.
+type vacancy int
+
+const (
+	vacant vacancy = iota
+	// freeing nodes have room once some pods have stopped.
+	freeing
+	starting
+	outOfService
+	noVacancy
+)
+
+func (p *pass) vacancyOf(c *claimant, d room.Demand, position int) vacancy {
+	readiness, labelled := d.Readiness(position), p.Topology.Home(c.Claims...).Has(position)
+	switch {
+	case readiness == snapshot.Closed || !p.fits(d, position) || (!labelled && !snapshot.IsNew(p.Nodes[position].Node(), p.Now)):
+		return noVacancy
+	case readiness > snapshot.Starting:
+		return outOfService
+	case readiness == snapshot.Starting || !labelled:
+		return starting
+	// The member's next pod comes after its last one has gone.
+	case position == p.LastNodeOf(c.Member) && c.Pod() != nil && !c.HasLivePod(), d.FitsOn(p.Nodes[position], p.ahead(d, position)...):
+		return vacant
+	}
+	return freeing
+}
+
+type cohortKey struct {
+	home  *reach.Set
+	needs members.Needs
+}
+
+// nodesWithRoom walks a home once for all of the members that have the same needs.
+func (p *pass) nodesWithRoom(c *claimant, d room.Demand) []int {
+	key := cohortKey{p.Topology.EventualHome(c.Claims...), c.Template.Needs}
+	nodes, known := p.withRoom[key]
+	if !known {
+		nodes = slices.DeleteFunc(slices.Clone(key.home.Nodes), func(position int) bool { return !d.FitsOn(p.node(position)) })
+	}
+	for len(nodes) > 0 && !p.fits(d, nodes[0]) {
+		nodes = nodes[1:]
+	}
+	p.withRoom[key] = nodes
+	return nodes
+}
+
+// nodesInFlux are all that a pod without a seat can have held: it would be running on any other that had room.
+func (p *pass) nodesInFlux(c *claimant) []int {
+	if p.inFlux == nil {
+		p.inFlux = []int{}
+		for position, info := range p.Nodes {
+			if node := info.Node(); p.HasTerminating(position) || node.Spec.Unschedulable || len(node.Spec.Taints) > 0 {
+				p.inFlux = append(p.inFlux, position)
+			}
+		}
+	}
+	home := p.Topology.EventualHome(c.Claims...)
+	return slices.DeleteFunc(slices.Clone(p.inFlux), func(position int) bool { return !home.Has(position) })
+}
+
+// choose returns the node to hold, or reach.None, and when the filters last accepted it. A hold moves only to a node that is free sooner.
+func (p *pass) choose(c *claimant, d room.Demand) (int, time.Time) {
+	heldAt, heldVacancy := reach.None, noVacancy
+	if c.held != nil {
+		if position, ok := p.Topology.Position(c.held.node); ok {
+			heldAt, heldVacancy = position, p.vacancyOf(c, d, position)
+		}
+	}
+	fresh := heldVacancy != noVacancy && p.Now.Sub(c.held.verified) < verifyEvery
+	if fresh && heldVacancy == vacant {
+		return heldAt, c.held.verified
+	}
+	var rehearsal *plugins.Rehearsal
+	for v, nodes := range p.candidates(c, d) {
+		stays := vacancy(v) == heldVacancy && heldVacancy != noVacancy && (heldVacancy != outOfService || p.contested(d, heldAt))
+		if stays && fresh {
+			return heldAt, c.held.verified
+		}
+		if len(nodes) == 0 && !stays {
+			continue
+		}
+		if rehearsal == nil {
+			if rehearsal = p.Rehearse(p.ctx, p.framework, c.returning()); rehearsal == nil {
+				break
+			}
+		}
+		if stays && p.accepts(rehearsal, c, heldAt) {
+			return heldAt, p.Now
+		}
+		var accepted []int
+		for i := 0; i < len(nodes) && len(accepted) < mostScored; i++ {
+			if p.accepts(rehearsal, c, nodes[i]) {
+				accepted = append(accepted, nodes[i])
+			}
+		}
+		if accepted != nil {
+			return rehearsal.Best(p.ctx, accepted), p.Now
+		}
+	}
+	return reach.None, time.Time{}
+}
+
+// candidates returns the nodes that are worth holding, by vacancy. A seat is reason enough for a node that is in service or starting.
+func (p *pass) candidates(c *claimant, d room.Demand) (byVacancy [noVacancy][]int) {
+	var nodes []int
+	if !c.seated() {
+		nodes = p.nodesInFlux(c)
+	} else if nodes = p.nodesWithRoom(c, d); p.LastNodeOf(c.Member) != reach.None {
+		nodes = slices.Concat([]int{p.LastNodeOf(c.Member)}, nodes)
+	}
+	for _, position := range nodes {
+		v := p.vacancyOf(c, d, position)
+		if v == noVacancy || len(byVacancy[v]) == mostTried || slices.Contains(byVacancy[v], position) {
+			continue
+		}
+		if (c.seated() && v != outOfService) || (v != vacant && p.contested(d, position)) {
+			byVacancy[v] = append(byVacancy[v], position)
+		}
+	}
+	return byVacancy
+}
+
+func (p *pass) accepts(rehearsal *plugins.Rehearsal, c *claimant, position int) bool {
+	var arriving []fwk.PodInfo
+	for _, other := range p.arriving[position] {
+		arriving = append(arriving, other.Info)
+	}
+	// The filter for caps counts no sibling that has only been given room.
+	caps, _ := limits.CapsOf(c.pod) // the rehearsal has refused an unreadable one
+	atCap := caps.PerNode > 0 && !rehearsal.OwnHome.Local() && p.siblingsOf(c)[position] >= caps.PerNode && c.Deployment == ""
+	return !atCap && rehearsal.OnceSettled(position, p.leaves, arriving)
+}

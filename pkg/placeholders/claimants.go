@@ -1,0 +1,119 @@
+package placeholders
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+)
+
+// claimant is a member for which a hold may matter.
+type claimant struct {
+	*members.Member
+	// pod is the member's unbound pod, else the one that it had. It is nil if we never saw either.
+	pod *v1.Pod
+	// seatEnds is zero unless the member has a seat.
+	seatEnds time.Time
+	// held is nil unless it has a hold.
+	held *wanted
+}
+
+func (c *claimant) seated() bool { return !c.seatEnds.IsZero() }
+
+func (c *claimant) nominated() bool {
+	return c.HasLivePod() && c.pod == c.Pod() && c.pod.Status.NominatedNodeName != ""
+}
+
+// model is the pod whose room is wanted.
+func (c *claimant) model() *v1.Pod {
+	if c.pod == nil {
+		return c.held.pod
+	}
+	return c.pod
+}
+
+func keyOf(m *members.Member) string { return digest(backlog.HoldKey(m).String()) }
+
+// claimants lists the absent members, the nominated pods, and the refused pods that have competition, most deserving first.
+// It reads only the index, so that a quiet cluster costs the scheduling cycle nothing.
+func (h *holder) claimants(held map[string]*wanted, hasRivals bool) []*claimant {
+	now := seats.Moment{Settings: h.Settings, Now: h.Clock.Now()}
+	found := map[cache.ObjectName]*claimant{}
+	consider := func(m *members.Member, matters func(*claimant) bool) {
+		if m == nil || m.Scheduler != h.framework.ProfileName() || found[backlog.HoldKey(m)] != nil {
+			return
+		}
+		c := &claimant{Member: m, pod: m.LastPod}
+		if m.HasLivePod() && m.Pod().Spec.NodeName == "" {
+			c.pod = m.Pod()
+		}
+		if ends, ok := now.SeatEnds(m); ok {
+			c.seatEnds = ends
+		}
+		if len(held) > 0 {
+			c.held = held[keyOf(m)]
+		}
+		if (c.pod != nil || c.held != nil) && matters(c) {
+			found[backlog.HoldKey(m)] = c
+		}
+	}
+	for _, pod := range h.Index.Nominated() {
+		m, _ := h.Index.MemberOf(pod)
+		consider(m, (*claimant).nominated)
+	}
+	if hasRivals || len(held) > 0 {
+		for _, entry := range h.Backlog.Entries() {
+			m, _ := h.Index.MemberOf(entry.Pod)
+			consider(m, func(c *claimant) bool {
+				return c.pod != nil && c.pod.Spec.NodeName == "" && (hasRivals || c.held != nil)
+			})
+		}
+	}
+	for _, cohort := range h.Index.Cohorts(now.SeatsLapsedBy()) {
+		for _, m := range h.Index.InCohort(cohort) {
+			// A new pod that has yet to be tried has lost nothing.
+			consider(m, func(c *claimant) bool {
+				return c.seated() && (c.held != nil || !m.Departure.At.IsZero() || h.Backlog.Entry(c.pod.UID).Pod != nil)
+			})
+		}
+	}
+	all := make([]*claimant, 0, len(found))
+	for _, c := range found {
+		all = append(all, c)
+	}
+	slices.SortFunc(all, func(a, b *claimant) int {
+		return cmp.Or(first(a.nominated(), b.nominated()), cmp.Compare(corehelpers.PodPriority(b.model()), corehelpers.PodPriority(a.model())),
+			first(a.seated(), b.seated()), first(a.held != nil, b.held != nil), first(a.Departure.Node != "", b.Departure.Node != ""),
+			a.Group.Compare(b.Group), cmp.Compare(a.Ordinal, b.Ordinal), cmp.Compare(a.Name, b.Name))
+	})
+	return all
+}
+
+// first orders true before false.
+func first(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// returning returns the pod with which the member would come back. Its ephemeral volumes and devices are made anew.
+func (c *claimant) returning() *v1.Pod {
+	if c.HasLivePod() && c.pod == c.Pod() {
+		return c.pod
+	}
+	pod := &v1.Pod{ObjectMeta: c.pod.ObjectMeta, Spec: c.pod.Spec}
+	pod.DeletionTimestamp, pod.Spec.NodeName, pod.Spec.ResourceClaims = nil, "", nil
+	pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(volume v1.Volume) bool { return volume.Ephemeral != nil })
+	return pod
+}

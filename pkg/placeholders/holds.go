@@ -1,0 +1,165 @@
+package placeholders
+
+import (
+	"context"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/room"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+)
+
+const (
+	// timeToTake is how long room that has come free stays held for a pod without a seat.
+	timeToTake = 30 * time.Second
+	// quotaLag is how long a deleted pod may still be counted in its namespace's quota.
+	quotaLag = 10 * time.Second
+)
+
+// holder decides one profile's holds.
+type holder struct {
+	*plugins.Profile
+	framework framework.Framework
+	// sharesQueue is true if this process serves the default scheduler's pods too, which then see our nominations.
+	sharesQueue bool
+}
+
+// pass is one round of decisions. It has the profile's snapshot to itself.
+type pass struct {
+	*holder
+	*outlook
+	ctx    context.Context
+	quotas quotas
+	// siblingNodes holds the nodes with a member, by group.
+	siblingNodes map[members.Ref]map[int]int
+	// withRoom holds the nodes that had room for one member of a cohort before any was given some.
+	withRoom map[cohortKey][]int
+	// inFlux holds the nodes whose room is about to free or open.
+	inFlux []int
+}
+
+func (h *holder) holds(ctx context.Context, moment seats.Moment, claimants []*claimant, rivals []*v1.Pod, q quotas) (all []*wanted) {
+	p := &pass{holder: h, outlook: newOutlook(moment, rivals), ctx: ctx, quotas: q, siblingNodes: map[members.Ref]map[int]int{}, withRoom: map[cohortKey][]int{}}
+	for _, pod := range h.Index.Nominated() {
+		if position, ok := moment.Topology.Position(pod.Status.NominatedNodeName); ok && moment.Find(pod) == nil {
+			p.take(p.demandOf(pod), position)
+		}
+	}
+	held, perTenant := map[cache.ObjectName]string{}, map[string]int{}
+	for _, c := range claimants {
+		// One past the bounds is planned, so that the metric shows that some are missing.
+		if len(all) > mostInAll || perTenant[c.Group.Namespace] > mostPerNamespace {
+			continue
+		}
+		if w := p.decide(c); w != nil {
+			all, held[backlog.HoldKey(c.Member)] = append(all, w), w.node
+			perTenant[c.Group.Namespace]++
+		}
+	}
+	h.Backlog.SetHeld(held)
+	return all
+}
+
+// decide returns the member's hold, or nil if it needs none or can have none.
+func (p *pass) decide(c *claimant) *wanted {
+	defer recovery.Log(p.ctx)
+	d := p.demandOf(c.model())
+	if position, ok := p.destination(c); ok {
+		return p.holdDestination(c, d, position)
+	}
+	if c.pod == nil {
+		return p.adopt(c, d)
+	}
+	if c.Pod() == nil && p.Now.Sub(c.PodlessSince) > quotaLag && !p.quotas.charge(c.returning()) {
+		return nil
+	}
+	if c.held == nil && c.seated() && p.settleInRoomyHome(c, d) {
+		return nil
+	}
+	position, verified := p.choose(c, d)
+	if position == reach.None {
+		return nil
+	}
+	p.seat(c, d, position)
+	w := p.hold(c, position)
+	w.verified = verified
+	if !c.seated() && c.held != nil && p.vacancyOf(c, d, position) == vacant {
+		// The pod should be taking it now. One that does not is held up by something that we cannot see.
+		if w.until = c.held.until; !p.Now.Before(w.until) {
+			return nil
+		}
+	}
+	return w
+}
+
+// destination returns the node on which a pod is being bound, or to which it is nominated.
+func (p *pass) destination(c *claimant) (int, bool) {
+	if !c.HasLivePod() || c.pod != c.Pod() {
+		return reach.None, false
+	}
+	if assumed := p.Find(c.pod); assumed != nil {
+		return assumed.Position(), true
+	}
+	return p.Topology.Position(c.pod.Status.NominatedNodeName)
+}
+
+// holdDestination covers the wait for victims to stop or for a volume to be made, during which the default scheduler does not know of the pod.
+// A hold stays until the binding shows, so that it is never without either.
+func (p *pass) holdDestination(c *claimant, d room.Demand, position int) *wanted {
+	if p.sharesQueue {
+		return nil
+	}
+	if c.held == nil && (!c.nominated() || (!p.contested(d, position) && (&slackTally{want: usualSlack}).add(p.outlook, d, position))) {
+		return nil
+	}
+	return p.hold(c, position)
+}
+
+// adopt keeps an earlier leader's hold for a member whose pod we have not seen, until it was due to end.
+func (p *pass) adopt(c *claimant, d room.Demand) *wanted {
+	position, ok := p.Topology.Position(c.held.node)
+	if !ok || !p.Now.Before(c.held.until) || !p.fits(d, position) {
+		return nil
+	}
+	p.seat(c, d, position)
+	return c.held
+}
+
+func (p *pass) hold(c *claimant, position int) *wanted {
+	w := holdFor(c.Member, c.pod, p.Topology.Node(position).Name, p.Now.Add(timeToTake))
+	if c.seated() {
+		w.until = c.seatEnds
+	}
+	return w
+}
+
+func holdFor(m *members.Member, pod *v1.Pod, node string, until time.Time) *wanted {
+	return &wanted{pod: named(newPod(Hold, keyOf(m), pod)), node: node, until: until}
+}
+
+// seat gives the member room on a node for the rest of the pass.
+func (p *pass) seat(c *claimant, d room.Demand, position int) {
+	if p.take(d, position); c.Group.Replicated() {
+		p.siblingsOf(c)[position]++
+	}
+}
+
+func (p *pass) siblingsOf(c *claimant) map[int]int {
+	if p.siblingNodes[c.Group] == nil {
+		p.siblingNodes[c.Group] = map[int]int{}
+		for _, m := range p.Index.InGroup(c.Group) {
+			if location := p.Locate(m); location.State == seats.Present {
+				p.siblingNodes[c.Group][location.Node]++
+			}
+		}
+	}
+	return p.siblingNodes[c.Group]
+}

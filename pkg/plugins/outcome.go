@@ -1,0 +1,102 @@
+package plugins
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/asking"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/patience"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/whatif"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+)
+
+// refusal is a cycle that found no node.
+type refusal struct {
+	*cycle.Cycle
+	request *backlog.Request
+	// waits is true if zones were withheld. waitEnds is zero unless the pod has given something up for that.
+	waits    bool
+	waitEnds time.Time
+}
+
+// placed ends a cycle that found a node. The wait may be nil.
+func (p *Profile) placed(c *cycle.Cycle, wait *patience.Wait) {
+	p.waker.StoppedWaiting(c.Pod.UID)
+	note := ""
+	if wait != nil && c.Refusals != nil {
+		note = wait.Describe().ForProvisioner(c.View).String()
+	}
+	if p.Backlog.Placed(c.Pod, c.Self.Group, note); note != "" {
+		p.forgetIfGone(c.Pod)
+	}
+}
+
+// examine runs before preemption, so that PendingReason can say what it finds.
+func (p *Profile) examine(f *whatif.Filters, wait *patience.Wait, statuses fwk.NodeToStatusReader) *refusal {
+	r := &refusal{Cycle: f.Cycle, waits: wait != nil}
+	if wait != nil && wait.Forgoes(statuses) {
+		wait.Start()
+		r.Wait, r.waitEnds = wait.Describe(), wait.Next()
+	}
+	if p.Backlog.HasAutoscaler() {
+		r.request = asking.RequestFor(f, wait, statuses)
+	}
+	if r.request != nil {
+		if r.Ask = diagnosis.Asked; wait == nil && p.Backlog.IsDeclined(f.Pod.UID, r.request) {
+			r.Ask = diagnosis.Declined
+		}
+	}
+	return r
+}
+
+// failed ends an attempt, and returns its status for the pod's message. It comes after preemption,
+// whose dry runs can meet more seats. A failed binding comes here too.
+func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, nomination *fwk.NominatingInfo) (told *fwk.Status) {
+	defer recovery.Log(ctx)
+	told = status
+	nominated := pod.Status.NominatedNodeName
+	if nomination.Mode() == fwk.ModeOverride {
+		nominated = nomination.NominatedNodeName
+		p.Index.Nominate(pod, nominated)
+	}
+	r := p.refused.Load()
+	if r == nil || r.Pod.UID != pod.UID || !p.refused.CompareAndSwap(r, nil) {
+		if note := p.Backlog.Entry(pod.UID).Note; note != "" && status.Code() == fwk.Error {
+			return fwk.AsStatus(fmt.Errorf("%w. %s", status.AsError(), note))
+		}
+		return status
+	}
+	if nominated != "" {
+		r.request = nil
+	}
+	p.Backlog.Refused(pod, r.request)
+	p.forgetIfGone(pod)
+
+	var groups []members.Ref
+	// A sibling's leaving lifts a cap, its new seat can lift a spread constraint, and its volume can end a wait.
+	if caps, _ := limits.CapsOf(pod); caps != (limits.Caps{}) || len(r.SpreadConstraints) > 0 || r.waits {
+		groups = append(groups, r.Self.Group)
+	}
+	p.waker.Wait(pod, groups, seats.Blocking(r.Seats()))
+	if !r.waitEnds.IsZero() {
+		p.waker.WakeAt(pod.UID, r.waitEnds)
+	}
+	return status
+}
+
+// forgetIfGone is for a pod that has just been put in the backlog. One that went during its cycle will have no later event.
+func (p *Profile) forgetIfGone(pod *v1.Pod) {
+	if _, current := p.Index.MemberOf(pod); current == nil || current.Spec.NodeName != "" {
+		p.Backlog.Remove(pod.UID)
+	}
+}
