@@ -23,7 +23,7 @@ help: ## List the targets.
 build: ## Build everything into bin/.
 	@hack/build.sh $(COMMANDS)
 
-demo: build ## Play four failures on the stock scheduler and on this one.
+demo: build ## Play six failures on the stock scheduler and on this one.
 	@bin/demo
 
 cluster: build ## Keep a local cluster up, and print its kubeconfig.

@@ -5,7 +5,7 @@ manifests=$1 image=$2 group=admissionregistration.k8s.io
 rendered=$(kubectl kustomize "$manifests")
 served=$(kubectl api-resources --api-group="$group" --no-headers)
 version=$(printf '%s\n' "$served" | awk '$1 == "mutatingadmissionpolicies" { print $2 }')
-[ -n "$version" ] || echo "This cluster serves no MutatingAdmissionPolicy, so autoscalers will not see caps: see docs/recipes.md." >&2
+[ -n "$version" ] || echo "This cluster serves no MutatingAdmissionPolicy, so autoscalers will not see caps: see docs/placeholders.md." >&2
 printf '%s\n---\n' "$rendered" | awk -v image="$image" -v version="$version" '
 	/image: zonal-scheduler:dev$/ { sub(/zonal-scheduler:dev$/, image) }
 	/^kind: MutatingAdmissionPolicy/ { policy = 1 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/explain"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/simulate"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/source"
@@ -46,7 +47,7 @@ func newExplain(s *session) *cobra.Command {
 				if len(args) > 0 {
 					return within(namespace, pod) && pod.Name == strings.TrimPrefix(args[0], "pod/")
 				}
-				return within(namespace, pod) && pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil
+				return within(namespace, pod) && pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && pod.Namespace != names.PlaceholderNamespace
 			}
 			box, err := s.load(cmd, asked)
 			if err != nil {
@@ -56,6 +57,7 @@ func newExplain(s *session) *cobra.Command {
 			if pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return !asked(pod) }); len(args) > 0 && len(pods) == 0 {
 				return fmt.Errorf("pod %q is not found in %s, or has finished", args[0], cmp.Or(namespace, "any namespace"))
 			}
+			box.AssumeAutoscalerIfAsked()
 			r, err := explain.Explain(cmd.Context(), box, pods, s.progress)
 			if err != nil {
 				return err

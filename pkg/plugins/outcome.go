@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
@@ -23,7 +22,6 @@ import (
 // refusal is a cycle that found no node.
 type refusal struct {
 	*cycle.Cycle
-	request *backlog.Request
 	// waits is true if zones were withheld. waitEnds is zero unless the pod has given something up for that.
 	waits    bool
 	waitEnds time.Time
@@ -49,10 +47,10 @@ func (p *Profile) examine(f *whatif.Filters, wait *patience.Wait, statuses fwk.N
 		r.Wait, r.waitEnds = wait.Describe(), wait.Next()
 	}
 	if p.Backlog.HasAutoscaler() {
-		r.request = asking.RequestFor(f, wait, statuses)
+		r.Request = asking.RequestFor(f, wait, statuses)
 	}
-	if r.request != nil {
-		if r.Ask = diagnosis.Asked; wait == nil && p.Backlog.IsDeclined(f.Pod.UID, r.request) {
+	if r.Request != nil {
+		if r.Ask = diagnosis.Asked; wait == nil && p.Backlog.IsDeclined(f.Pod.UID, r.Request) {
 			r.Ask = diagnosis.Declined
 		}
 	}
@@ -77,9 +75,9 @@ func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, n
 		return status
 	}
 	if nominated != "" {
-		r.request = nil
+		r.Request = nil
 	}
-	p.Backlog.Refused(pod, r.request)
+	p.Backlog.Refused(pod, r.Request)
 	p.forgetIfGone(pod)
 
 	var groups []members.Ref

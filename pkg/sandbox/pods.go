@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/placeholders"
 )
 
 // Recreated returns the pod that a controller would make in this one's place. It shares memory with it.
@@ -68,4 +70,13 @@ func (s *Sandbox) Admit(template *v1.Pod, controllerKind, controllerName string)
 		}
 	}
 	return s.optIn(pod)
+}
+
+// AssumeAutoscalerIfAsked makes pods wait for the zones that have no node, as they do while the running scheduler asks for nodes.
+func (s *Sandbox) AssumeAutoscalerIfAsked() {
+	pods, _ := s.Informers.Core().V1().Pods().Lister().Pods(names.PlaceholderNamespace).List(labels.Everything()) // listing a store cannot fail
+	s.Backlog.SetAutoscaler(slices.ContainsFunc(pods, func(pod *v1.Pod) bool {
+		p, _ := placeholders.Read(pod)
+		return p.Purpose == placeholders.Ask
+	}))
 }

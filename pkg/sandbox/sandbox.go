@@ -27,6 +27,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/manifests"
 	zonalconfig "github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
@@ -52,7 +53,8 @@ type Object interface {
 type Sandbox struct {
 	// Informers are never started; their listers hold the objects.
 	Informers informers.SharedInformerFactory
-	// Index and Settings are our profile's.
+	// Index, Settings and Backlog are our profile's.
+	Backlog  *backlog.Backlog
 	Index    *members.Index
 	Settings *zonalconfig.Settings
 
@@ -116,7 +118,8 @@ func New(ctx context.Context, objects []Object, options Options) (*Sandbox, erro
 			return nil, err
 		}
 	}
-	s.Index, s.Settings = s.profile(Ours).Index, s.profile(Ours).Settings
+	ours := s.profile(Ours)
+	s.Index, s.Settings, s.Backlog = ours.Index, ours.Settings, ours.Backlog
 	return s, suite.Install(s.scheduler)
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
@@ -135,6 +136,12 @@ func (t *Trial) ourCycle() *cycle.Cycle {
 func (t *Trial) Diagnose(ctx context.Context) diagnosis.Finding {
 	return t.sandbox.diagnosers[t.profile].Diagnose(ctx, t.View(), t.ourCycle().Circumstances, t.state, t.Statuses)
 }
+
+// WaitsForZone reports whether a trial found no node while the pod's new volume forgoes one.
+func (t *Trial) WaitsForZone() bool { return t.ourCycle().Wait != nil }
+
+// Ask returns what an autoscaler would be asked for after a trial that found no node, or nil.
+func (t *Trial) Ask() *backlog.Request { return t.ourCycle().Request }
 
 // Provisioning explains a trial that found a node, if the pod's volume has been ordered and is not there yet.
 func (t *Trial) Provisioning() *diagnosis.Finding {

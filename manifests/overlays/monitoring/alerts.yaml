@@ -37,6 +37,15 @@ spec:
             severity: warning
           annotations:
             summary: The scheduler recovered from a panic. Its log has the stack; please report it.
+        - alert: ZonalSchedulerPlaceholdersFail
+          # A hold may be needed for seconds only, so errors count even if none is missing now.
+          expr: |
+            sum(increase(zonal_scheduler_placeholder_errors_total{job="zonal-scheduler"}[15m])) > 2
+            or min_over_time(sum(zonal_scheduler_placeholders_missing{job="zonal-scheduler"})[5m:30s]) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: Placeholders cannot be made, so room is not held and nodes are not asked for. The scheduler's log says why.
         - alert: ZonalSchedulerPodsPending
           expr: max by (cause) (zonal_scheduler_pending_pods{job="zonal-scheduler"}) > 0
           for: 15m

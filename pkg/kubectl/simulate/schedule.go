@@ -6,10 +6,12 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
@@ -84,6 +86,12 @@ func (w *world) schedule(pod *v1.Pod) bool {
 		if node, victims, err = trial.Preempt(w.ctx); !w.check(err) {
 			return false
 		}
+	}
+	if node == "" && trial.WaitsForZone() {
+		w.assumptions.Insert("A new volume that waits for its zone gets no room there, and goes to another once its wait has ended.")
+		impatient := *pod
+		impatient.Annotations = labels.Merge(pod.Annotations, labels.Set{names.ZoneWaitAnnotation: "0s"})
+		return w.schedule(&impatient)
 	}
 	if node == "" {
 		// A pod that was Pending before is no result of the change.

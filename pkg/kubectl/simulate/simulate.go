@@ -15,6 +15,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
@@ -106,7 +107,9 @@ func Simulate(ctx context.Context, box *sandbox.Sandbox, change Change, progress
 		assumptions: sets.New("No nodes are added, as an autoscaler might."),
 	}
 	before := w.groups()
-	w.stuck = slices.DeleteFunc(w.allPods(), func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil })
+	w.stuck = slices.DeleteFunc(w.allPods(), func(pod *v1.Pod) bool {
+		return pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil || pod.Namespace == names.PlaceholderNamespace
+	})
 	w.apply(change.Apply)
 	for _, scale := range change.Scale {
 		w.scale(scale)

@@ -16,15 +16,20 @@ func (r *Report) Print(page *report.Page) {
 	if slices.ContainsFunc(r.Zones, func(z Zone) bool { return z.PodCapacity > 0 }) {
 		r.printCapacity(page)
 	}
+	r.printWaits(page)
 	page.Gap()
 	if len(r.Findings) == 0 {
 		page.Line(report.Good, "Nothing is at risk.")
 	}
 	for _, f := range r.Findings {
-		page.Line(report.Bad, fmt.Sprintf("%s: %s in %s", f.Kind, f.Subject, f.Namespace))
-		page.Line(report.Plain, "  "+strings.ToUpper(f.Message[:1])+strings.TrimSuffix(f.Message[1:], ".")+".")
+		page.Line(report.Bad, f.title())
+		page.Line(report.Plain, "  "+capitalised(strings.TrimSuffix(f.Message, "."))+".")
 	}
 }
+
+func (f Finding) title() string { return fmt.Sprintf("%s: %s in %s", f.Kind, f.Subject, f.Namespace) }
+
+func capitalised(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 func (r *Report) printGrid(page *report.Page) {
 	if len(r.Groups) == 0 {

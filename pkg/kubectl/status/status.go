@@ -10,6 +10,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/placeholders"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
@@ -20,6 +21,10 @@ type Report struct {
 	Zones    []Zone    `json:"zones"`
 	Groups   []Group   `json:"groups"`
 	Findings []Finding `json:"findings"`
+	// The rest does not change the exit code.
+	Placeholders []placeholders.Placeholder `json:"placeholders"`
+	Waits        []Wait                     `json:"waits"`
+	Notes        []Finding                  `json:"notes"`
 }
 
 // Zone shows a zone's use of its zone-pod-capacity, which is zero if it has none.
@@ -71,7 +76,8 @@ func Status(ctx context.Context, box *sandbox.Sandbox, namespace string, progres
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{Zones: zonesOf(moment), Groups: []Group{}, Findings: []Finding{}}
+	r := &Report{Zones: zonesOf(moment), Groups: []Group{}, Findings: []Finding{}, Notes: []Finding{}}
+	r.addWaits(box, namespace)
 	topology := moment.Topology
 	groups := moment.Groups(box.Index.All())
 	maps.DeleteFunc(groups, func(ref members.Ref, _ []seats.Location) bool { return namespace != "" && ref.Namespace != namespace })
@@ -82,6 +88,7 @@ func Status(ctx context.Context, box *sandbox.Sandbox, namespace string, progres
 		if ref.Replicated() {
 			r.Groups = append(r.Groups, rowOf(ref, group, topology))
 			r.Findings = append(r.Findings, checkBalance(ref, group, box.Index, moment)...)
+			r.Notes = append(r.Notes, checkCaps(ref, group, moment.Settings.ZoneKeys[0])...)
 		}
 		findings, err := checkReturns(ctx, box, group)
 		if err != nil {

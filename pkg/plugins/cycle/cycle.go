@@ -9,6 +9,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
@@ -35,6 +36,8 @@ type Cycle struct {
 	diagnosis.Circumstances
 	// Withheld, if set, takes the nodes out that the pod is not offered while its new volume waits for a zone.
 	Withheld func(position int) bool
+	// Request is set once the cycle has failed, if an autoscaler should be asked for a node.
+	Request *backlog.Request
 	// HeldNode is where a placeholder keeps the pod's room from the default scheduler, or "".
 	HeldNode    string
 	Preferences []Preference
