@@ -37,14 +37,17 @@ test-race: build ## Run the unit tests and a short soak under the race detector.
 	CGO_ENABLED=1 go build -race -o bin/scheduler-race ./cmd/scheduler
 	ZONAL_BIN_SCHEDULER=$(CURDIR)/bin/scheduler-race go test -count 1 -run TestSoak ./test/soak -seed 1000
 
-test-tools: build ## Test the chart, alerts, descheduler policy and release. Needs helm and promtool.
+test-tools: build ## Test beside Karpenter, and the install, alerts, descheduler policy and release. Needs kubectl, helm and promtool.
+	go -C hack/tools/karpenter build -o $(CURDIR)/bin/karpenter sigs.k8s.io/karpenter/kwok
 	go -C hack/tools/descheduler build -o $(CURDIR)/bin/ tool
 	go test -tags tools -count 1 -timeout 20m -run '^TestTool' ./test/integration
 	go -C hack/image test -count 1 ./...
 
-test-skew: build ## Run the integration tests on another API server, as in KUBERNETES=v1.37.2.
-	hack/build-apiserver.sh $(KUBERNETES)
-	ZONAL_BIN_KUBE_APISERVER=$(CURDIR)/bin/kube-apiserver-$(KUBERNETES) go test -count 1 -timeout 20m ./test/integration
+test-skew: build ## Run the integration tests on another API server and default scheduler, as in KUBERNETES=v1.37.2.
+	hack/build-component.sh kube-apiserver $(KUBERNETES)
+	hack/build-component.sh kube-scheduler $(KUBERNETES)
+	ZONAL_BIN_KUBE_APISERVER=$(CURDIR)/bin/kube-apiserver-$(KUBERNETES) ZONAL_BIN_KUBE_SCHEDULER=$(CURDIR)/bin/kube-scheduler-$(KUBERNETES) \
+		go test -count 1 -timeout 20m ./test/integration
 
 lint: ## Run go vet and golangci-lint.
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
@@ -67,8 +70,8 @@ bench: build ## Compare throughput under scheduler_perf. WORKLOAD is a regular e
 bench-cycle: ## Time the scheduling cycle alone, as the cluster grows.
 	go test -run '^$$' -bench '^BenchmarkCycle$$' -benchtime 1x -count 3 ./test/perf
 
-bench-binaries: build ## Time the real binaries: a backlog, failover, and kubectl zonal on 5,000 nodes.
-	go test -p 1 -run '^$$' -bench '^Benchmark(Binaries|Failover)$$' -benchtime 1x -timeout 0 ./test/perf ./test/soak
+bench-binaries: build ## Time the real binaries: a backlog and kubectl zonal on 5,000 nodes, failover, and a node-pool upgrade.
+	go test -p 1 -run '^$$' -bench '^Benchmark(Binaries|Failover|NodePoolUpgrade)$$' -benchtime 1x -timeout 0 ./test/perf ./test/soak
 
 image: ## Push an amd64 and arm64 image to IMAGE, without Docker.
 	@test -n "$(IMAGE)" || { echo "set IMAGE to REGISTRY/zonal-scheduler:TAG" >&2; exit 1; }

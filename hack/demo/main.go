@@ -43,8 +43,9 @@ func run() error {
 			return err
 		}
 		if side == 0 {
-			_, err = clusters[side].StartStock(ctx, names.Scheduler)
-		} else {
+			// One stock scheduler serves all pods, as if none had opted in.
+			_, err = clusters[side].StartStock(ctx, v1.DefaultSchedulerName, names.Scheduler)
+		} else if _, err = clusters[side].StartStock(ctx, v1.DefaultSchedulerName); err == nil {
 			_, err = clusters[side].StartOurs(ctx)
 		}
 		return err
@@ -56,7 +57,7 @@ func run() error {
 		fmt.Printf("\n%d. %s\n\n", i+1, story.title)
 		var ends [2]cluster.Pods
 		if err = onBoth(func(side int) (err error) {
-			ends[side], err = story.play(ctx, clusters[side], fixture.Namespace(fmt.Sprint("story-", i+1)))
+			ends[side], err = story.play(stage{clusters[side], ctx, fixture.Namespace(fmt.Sprint("story-", i+1))})
 			return err
 		}); err == nil {
 			err = show(ends)
@@ -86,6 +87,9 @@ func show(ends [2]cluster.Pods) error {
 	}
 	for side, pods := range ends {
 		for pod, message := range pods.Unschedulable() {
+			if !strings.HasPrefix(pod, "db") {
+				continue
+			}
 			// Both schedulers say the same about preemption, and ours follows that with the cause.
 			counts, rest, _ := strings.Cut(message, " no new claims to deallocate")
 			if _, cause, found := strings.Cut(rest, "., "); found {

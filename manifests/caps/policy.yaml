@@ -25,7 +25,7 @@ spec:
       expression: "{'kubernetes.io/hostname': 'zonal-scheduler/max-per-node', 'topology.kubernetes.io/zone': 'zonal-scheduler/max-per-zone'}"
     # A pod takes only one hard constraint on a key.
     - name: keys
-      expression: >-
+      expression: |-
         ['kubernetes.io/hostname', 'topology.kubernetes.io/zone'].filter(key,
           object.metadata.annotations[?variables.annotations[key]].orValue('').trim().matches('^[+]?0*[1-9][0-9]{0,8}$') &&
           !object.spec.?topologySpreadConstraints.orValue([]).exists(c, c.topologyKey == key && c.whenUnsatisfiable == 'DoNotSchedule'))
@@ -33,7 +33,7 @@ spec:
       expression: object.metadata.?ownerReferences.orValue([]).filter(owner, owner.?controller.orValue(false))
     # Without the group label, no label is sure to select just the controller's pods, so the pod gets one.
     - name: selects
-      expression: >-
+      expression: |-
         object.metadata.?labels[?'zonal-scheduler/group'].orValue('') != '' ? {'zonal-scheduler/group': string(object.metadata.labels['zonal-scheduler/group'])} :
         size(variables.controllers) == 0 ? {} :
         {'zonal-scheduler/controller': [string(variables.controllers[0].kind) + '.' + string(variables.controllers[0].name), string(variables.controllers[0].uid)]
@@ -42,7 +42,7 @@ spec:
     # The scheduler knows these constraints by their minDomains, and goes by the annotations instead.
     - patchType: JSONPatch
       jsonPatch:
-        expression: >-
+        expression: |-
           object.spec.?schedulerName.orValue('') != 'zonal-scheduler' || size(variables.keys) == 0 || size(variables.selects) == 0 ? [] :
           (has(object.metadata.labels) ? [] : [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}]) +
           variables.selects.map(label, JSONPatch{op: 'add', path: '/metadata/labels/' + jsonpatch.escapeKey(label), value: variables.selects[label]}) +

@@ -69,7 +69,7 @@ func (a asker) podFor(entry backlog.Entry, zones []string) *v1.Pod {
 	if model.Spec.Affinity != nil && model.Spec.Affinity.NodeAffinity != nil {
 		pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = model.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 	}
-	require(pod, terms)
+	setRequired(pod, terms)
 	// The ask stays as it is when other nodes come to be avoided. Otherwise a new node that is of no use would be followed by another, without end.
 	named(pod, slices.Concat([]string{string(model.UID)}, request.TakenBySiblings)...)
 	a.avoid(pod, terms, request.Avoid)
@@ -85,11 +85,11 @@ func (a asker) avoid(pod *v1.Pod, terms []v1.NodeSelectorTerm, hostnames []strin
 		// Karpenter heeds only one preference at a time.
 		pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = []v1.PreferredSchedulingTerm{{Weight: 100, Preference: others}}
 	default:
-		require(pod, both(terms, []v1.NodeSelectorTerm{others}))
+		setRequired(pod, both(terms, []v1.NodeSelectorTerm{others}))
 	}
 }
 
-func require(pod *v1.Pod, terms []v1.NodeSelectorTerm) {
+func setRequired(pod *v1.Pod, terms []v1.NodeSelectorTerm) {
 	if len(terms) > 0 && len(terms[0].MatchExpressions)+len(terms[0].MatchFields) > 0 {
 		pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = &v1.NodeSelector{NodeSelectorTerms: terms}
 	}

@@ -61,8 +61,9 @@ func Read(pod *v1.Pod) (Placeholder, bool) {
 	}, isPlaceholder(pod)
 }
 
+// isPlaceholder asks as little as it can, so that it knows those of any release. It spares a pod that someone runs there.
 func isPlaceholder(pod *v1.Pod) bool {
-	return pod.Namespace == names.PlaceholderNamespace && pod.Labels[purposeLabel] != ""
+	return pod.Namespace == names.PlaceholderNamespace && len(pod.Spec.SchedulingGates) > 0
 }
 
 // wanted is a placeholder that should exist.

@@ -28,6 +28,8 @@ type Faults struct {
 	SlowToStop func(*v1.Pod) bool
 	// Rejected pods fail, as when a kubelet has no room for them after all.
 	Rejected func(*v1.Pod) bool
+	// Admission has kubelets reject the pods that do not fit beside those that they have started, as real ones do.
+	Admission bool
 	// Slow claims get no volume yet; Failed ones are sent back to the scheduler.
 	Slow, Failed func(*v1.PersistentVolumeClaim) bool
 }
@@ -37,6 +39,7 @@ type Hardware struct {
 	client    kubernetes.Interface
 	informers informers.SharedInformerFactory
 	faults    atomic.Pointer[Faults]
+	admission admission
 }
 
 var errNotYet = errors.New("held back by a fault")
@@ -48,11 +51,11 @@ func startHardware(ctx context.Context, client kubernetes.Interface) (*Hardware,
 	h := &Hardware{client: client, informers: informers.NewSharedInformerFactory(client, 0)}
 	h.SetFaults(Faults{})
 	core := h.informers.Core().V1()
-	core.Nodes().Informer()
 	h.informers.Storage().V1().StorageClasses().Informer()
 	err := errors.Join(
 		Reconcile(ctx, core.Pods().Informer(), 4, h.runPod),
 		Reconcile(ctx, core.PersistentVolumeClaims().Informer(), 4, h.provision),
+		Reconcile(ctx, core.Nodes().Informer(), 1, h.boot),
 		Reconcile(ctx, core.PersistentVolumes().Informer(), 1, h.reclaim),
 	)
 	h.informers.Start(ctx.Done())
@@ -94,13 +97,22 @@ func (h *Hardware) runPod(ctx context.Context, pod *v1.Pod) error {
 		return nil
 	}
 	pod = pod.DeepCopy()
-	if strikes(faults.Rejected, pod) {
+	if strikes(faults.Rejected, pod) || (faults.Admission && !h.admit(pod)) {
 		pod.Status.Phase, pod.Status.Reason = v1.PodFailed, "OutOfcpu"
 	} else {
 		pod.Status.Phase = v1.PodRunning
 		podutil.UpdatePodCondition(&pod.Status, &v1.PodCondition{Type: v1.PodReady, Status: v1.ConditionTrue})
 	}
 	_, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	return err
+}
+
+// boot readies a node that Karpenter has made.
+func (h *Hardware) boot(ctx context.Context, node *v1.Node) error {
+	if node.Labels["karpenter.sh/nodepool"] == "" || len(node.Status.Conditions) > 0 {
+		return nil
+	}
+	_, err := h.client.CoreV1().Nodes().PatchStatus(ctx, node.Name, []byte(`{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`))
 	return err
 }
 

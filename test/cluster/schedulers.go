@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	configv1 "k8s.io/kube-scheduler/config/v1"
@@ -35,12 +37,28 @@ type Scheduler struct {
 // Install applies the shipped manifests, but for the Deployment, which simulated kubelets cannot run.
 func (c *Cluster) Install(ctx context.Context) error {
 	objects, err := Render(".")
-	for _, object := range objects {
+	for _, object := range c.Served(objects) {
 		if err == nil && object.GetKind() != "Deployment" {
 			err = c.Create(ctx, object)
 		}
 	}
 	return err
+}
+
+// Served leaves out the admission policies on an API server that is too old for them.
+func (c *Cluster) Served(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+	if c.ServesPolicies() {
+		return objects
+	}
+	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
+		return strings.HasPrefix(object.GetKind(), "MutatingAdmissionPolicy")
+	})
+}
+
+// ServesPolicies reports whether MutatingAdmissionPolicy is in v1, as it is from Kubernetes 1.36.
+func (c *Cluster) ServesPolicies() bool {
+	served, err := c.Client.Discovery().ServerResourcesForGroupVersion("admissionregistration.k8s.io/v1")
+	return err == nil && slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == "MutatingAdmissionPolicy" })
 }
 
 // AccountKubeconfig returns a kubeconfig for a ServiceAccount in kube-system.
@@ -115,9 +133,12 @@ func (c *Cluster) StartOurs(ctx context.Context) (*Scheduler, error) {
 	return c.StartScheduler(ctx, "scheduler", Ours(), ShippedConfig())
 }
 
-// StartStock starts the stock scheduler for a profile name.
-func (c *Cluster) StartStock(ctx context.Context, profile string) (*Scheduler, error) {
+// StartStock starts the stock scheduler for one or more profile names.
+func (c *Cluster) StartStock(ctx context.Context, profile string, more ...string) (*Scheduler, error) {
 	config := StockConfig(profile)
+	for _, name := range more {
+		config.Profiles = append(config.Profiles, StockConfig(name).Profiles...)
+	}
 	config.ClientConnection.Kubeconfig = c.Kubeconfig
 	return c.StartScheduler(ctx, "kube-scheduler", Stock(), config)
 }

@@ -234,12 +234,23 @@ func ruleCauses() []causeCase {
 			s.start(s.StatefulSet("db", 2, f.Zonal, f.Apart("db", f.Zone)))
 			return s.addNode("b1")
 		}},
-		{"max per node", d.MaxPerNode, []string{"max-per-node: 2", `\b1 more node`, "Autoscalers"}, func(s *scene) func() {
+		{"a new volume's zone is cordoned", d.WaitingForZone, []string{"data-db-1 waits until 20", "for zone-b", "b1 is cordoned", "zone-wait=0s"}, func(s *scene) func() {
+			s.nodes("a1")
+			s.nodes("b1", f.Cordoned)
+			s.start(s.StatefulSet("db", 2, f.Zonal))
+			return func() { s.cordon("b1", false) }
+		}},
+		{"a cap in stock terms", d.TopologySpread, []string{"at the cap of 1", `add 2 more nodes\b`}, func(s *scene) func() {
+			s.nodes("a1")
+			s.start(s.StatefulSet("db", 3, "", f.Spread("db", f.Host, v1.DoNotSchedule), minDomains(99999)))
+			return func() { s.nodes("a2 a3") }
+		}},
+		{"max per node", d.MaxPerNode, []string{"max-per-node: 2", `\b1 more node`}, func(s *scene) func() {
 			s.nodes("a1")
 			s.start(s.StatefulSet("db", 4, "", maxPerNode("2")))
 			return s.addNode("a2")
 		}},
-		{"max per zone", d.MaxPerZone, []string{"max-per-zone: 1", "db-0", `\b1 more zone`, "Autoscalers"}, func(s *scene) func() {
+		{"max per zone", d.MaxPerZone, []string{"max-per-zone: 1", "db-0", `\b1 more zone`}, func(s *scene) func() {
 			s.nodes("a1 a2")
 			s.start(s.StatefulSet("db", 2, "", maxPerZone("1")))
 			return s.addNode("b1")

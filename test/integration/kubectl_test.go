@@ -36,6 +36,14 @@ func (s *scene) zonal(args ...string) (output string, code int) {
 	return string(text), 0
 }
 
+// printed returns the output of a command that does not fail.
+func (s *scene) printed(args ...string) string {
+	s.t.Helper()
+	output, code := s.zonal(args...)
+	require.NotEqual(s.t, kubectl.ExitError, code, output)
+	return output
+}
+
 // explains checks that kubectl zonal gives the same cause as the scheduler.
 func (s *scene) explains(cause diagnosis.Cause) {
 	s.t.Helper()

@@ -145,3 +145,13 @@ func TestCapHoldsInABurstOfPreemptors(t *testing.T) {
 	s.start(f.Parallel(s.StatefulSet("db", 3, "", maxPerZone("1"), s.urgent())))
 	s.perZone("db", 1, 1, 1)
 }
+
+func TestPodThatItsSelectorTiesToAZoneMayUseTheKeptAddresses(t *testing.T) {
+	s := newScene(t)
+	s.nodes("a1 b1", capacity("1"))
+	s.start(s.Deployment("tied", 3, f.NodeSelector(f.Zone, "zone-a")))
+	s.perZone("tied", 3)
+	s.start(s.Deployment("free", 2, f.NodeSelector(v1.LabelOSStable, "linux")))
+	s.told("free", diagnosis.ZonePodCapacity)
+	s.perZone("free", 1)
+}

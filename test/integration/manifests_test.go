@@ -72,6 +72,7 @@ func installsAndUninstalls(t *testing.T, objects []*unstructured.Unstructured) {
 	patch(s, c.Client.CoreV1().Namespaces(), s.ns, `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
 	s.nodes("a1 a2 a3", f.CPUs(64))
 	s.nodes("b1", f.CPUs(2))
+	objects = c.Served(objects)
 	s.start(generic(objects)...)
 	s.perZone(names.Scheduler, 1, 1)
 
@@ -127,11 +128,7 @@ func TestOneProcessServesBothProfiles(t *testing.T) {
 
 func TestNamespaceLabelOptsPodsIn(t *testing.T) {
 	s := newScene(t)
-	served, err := s.Client.Discovery().ServerResourcesForGroupVersion("admissionregistration.k8s.io/v1")
-	s.must(err)
-	if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == "MutatingAdmissionPolicy" }) {
-		t.Skip("MutatingAdmissionPolicy is in v1 from Kubernetes 1.36")
-	}
+	s.needPolicies()
 	policy := generic(render(t, "overlays/namespace-opt-in"))
 	s.add(policy...)
 	defer s.remove(policy...)

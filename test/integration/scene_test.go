@@ -16,9 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/test/cluster"
 	"github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 )
@@ -38,6 +41,29 @@ func newScene(t *testing.T) *scene {
 	t.Parallel()
 	site, err := borrowSite()
 	require.NoError(t, err)
+	s := sceneOn(t, site)
+	t.Cleanup(func() {
+		site.Controllers.Signal(syscall.SIGCONT)
+		require.False(t, site.scheduler.Exited(), "the scheduler exited")
+		require.NoError(t, site.Wipe(s.ctx, s.ns))
+		s.heldOn()
+		idleSites <- site
+	})
+	return s
+}
+
+// newSceneOn is for a test that needs a cluster of its own.
+func newSceneOn(t *testing.T, options cluster.Options) *scene {
+	t.Parallel()
+	c, err := cluster.Start(t.Context(), options)
+	require.NoError(t, err)
+	t.Cleanup(func() { c.Stop(t.Failed()) })
+	scheduler, err := c.StartOurs(t.Context())
+	require.NoError(t, err)
+	return sceneOn(t, &site{c, scheduler})
+}
+
+func sceneOn(t *testing.T, site *site) *scene {
 	ns := fmt.Sprint("test-", sceneCount.Add(1))
 	s := &scene{site: site, Namespace: fixture.Namespace(ns), t: t, ctx: context.Background(), ns: ns}
 	t.Cleanup(func() {
@@ -45,13 +71,18 @@ func newScene(t *testing.T) *scene {
 			failed.Store(true)
 			t.Logf("namespace %s, logs in %s", ns, site.Dir)
 		}
-		site.Controllers.Signal(syscall.SIGCONT)
-		require.False(t, site.scheduler.Exited(), "the scheduler exited")
-		require.NoError(t, site.Wipe(s.ctx, ns))
-		idleSites <- site
 	})
 	s.add(append(fixture.Classes(), s.Object())...)
 	return s
+}
+
+// asScheduler returns a client with the shipped ServiceAccount's permissions.
+func (s *scene) asScheduler() kubernetes.Interface {
+	path, err := s.AccountKubeconfig(s.ctx, names.Scheduler)
+	s.must(err)
+	config, err := clientcmd.BuildConfigFromFlags("", path)
+	s.must(err)
+	return kubernetes.NewForConfigOrDie(config)
 }
 
 func (s *scene) must(err error) {

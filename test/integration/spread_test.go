@@ -115,7 +115,7 @@ func TestVolumeThatMissesItsZoneIsWarnedAbout(t *testing.T) {
 	s := newScene(t)
 	s.nodes("a1 b1")
 	s.nodes("c1", f.Cordoned)
-	s.start(s.StatefulSet("db", 3, f.Zonal))
+	s.start(s.StatefulSet("db", 3, f.Zonal, zoneWait("2s")))
 	s.perZone("db", 2, 1)
 	s.warned("UnevenVolumePlacement", "data-db-2.*not in zone-c.*1 node.s. were unschedulable")
 	require.Len(t, s.events(s.ns, "UnevenVolumePlacement"), 1)
@@ -174,7 +174,7 @@ func TestVolumeGoesElsewhereWhenItsZoneHasNoDisksLeft(t *testing.T) {
 	s.nodes("a1 b1 c1")
 	s.add(s.Disks("db", "-bc")...)
 	s.Hardware.SetFaults(cluster.Faults{Failed: func(claim *v1.PersistentVolumeClaim) bool { return claim.Annotations[storage.AnnSelectedNode] == "a1" }})
-	s.start(s.StatefulSet("db", 3, f.Zonal))
+	s.start(s.StatefulSet("db", 3, f.Zonal, zoneWait("2s")))
 	s.perZone("db", 2, 1)
 	s.warned("UnevenVolumePlacement", "data-db-0.*not in zone-a.*provisioner refused")
 }

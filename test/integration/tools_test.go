@@ -57,9 +57,45 @@ func comparableText(t *testing.T, objects []*unstructured.Unstructured) (texts [
 
 func TestToolChartEqualsKustomizeAndInstalls(t *testing.T) {
 	t.Parallel()
-	objects := helm(t, "manifests/chart")
+	objects := helm(t, "manifests/chart", "--api-versions", "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy")
 	require.ElementsMatch(t, comparableText(t, render(t, ".")), comparableText(t, objects))
 	installsAndUninstalls(t, objects)
+}
+
+func TestToolInstallHasThePolicyWhereItIsServed(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		flags  []string
+		served bool
+	}{
+		{"1.36", nil, true},
+		{"1.34", []string{"--emulated-version=1.34"}, false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			old, err := cluster.Start(t.Context(), cluster.Options{APIServerFlags: c.flags, Controllers: []string{"namespace"}})
+			require.NoError(t, err)
+			defer old.Stop(false)
+			env := []string{"KUBECONFIG=" + old.Kubeconfig}
+			installed := func() {
+				require.Contains(t, run(t, "", env, "kubectl", "get", "deployments", "-n", "kube-system", "-o", "yaml"), "image: example.org/zonal:v1")
+				if c.served {
+					run(t, "", env, "kubectl", "get", "mutatingadmissionpolicies,mutatingadmissionpolicybindings", "zonal-scheduler-caps")
+				}
+			}
+			// This API server calls itself v0.0.0, which the chart's kubeVersion refuses.
+			chart := t.TempDir()
+			require.NoError(t, os.CopyFS(chart, os.DirFS(filepath.Join(cluster.Root(), "manifests/chart"))))
+			require.NoError(t, os.WriteFile(filepath.Join(chart, "Chart.yaml"), regexp.MustCompile(`kubeVersion.*`).ReplaceAll(readFile(t, "manifests/chart/Chart.yaml"), nil), 0o600))
+			run(t, "", env, "helm", "install", "zonal-scheduler", chart, "-n", "kube-system", "--set", "image.repository=example.org/zonal,image.tag=v1")
+			installed()
+			run(t, "", env, "helm", "uninstall", "zonal-scheduler", "-n", "kube-system")
+			run(t, "", env, "kubectl", "wait", "--for=delete", "--timeout=2m", "namespace/zonal-scheduler-placeholders")
+
+			run(t, cluster.Root(), env, "make", "install", "IMAGE=example.org/zonal:v1")
+			installed()
+		})
+	}
 }
 
 func TestToolChartValues(t *testing.T) {

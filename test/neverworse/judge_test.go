@@ -18,6 +18,7 @@ var (
 	errPreemptedInVain = errors.New("a pod is refused the room that it preempted for")
 	errUnfit           = errors.New("no rule allows a node that stock's filters refuse")
 	errLowScore        = errors.New("a pod with nothing to spread did not get stock's top score")
+	errEndlessWait     = errors.New("a new volume waits more than once for each zone")
 	errUnevenZone      = errors.New("no rule keeps a member from a zone with fewer of its group")
 )
 
@@ -34,6 +35,7 @@ const (
 	ruleLastNode    rule = "node just left"
 	ruleLimit       rule = "limit"
 	ruleReservation rule = "reservation"
+	rulePatience    rule = "patience"
 	ruleFilters     rule = "stock's filters"
 	ruleOpenCount   rule = "a sibling that may count or not"
 	ruleReshaped    rule = "scale-down or old disk"
@@ -157,6 +159,9 @@ func (w *world) judgeScore(m *member, chosen string, stock opinion) (rule, error
 
 func (w *world) judgeRefusal(m *member, d decision, stock opinion) (rule, error) {
 	theirs := stock.otherwise
+	if d.finding.Cause == diagnosis.WaitingForZone && !w.goesOnWaiting(m) {
+		return "", errEndlessWait
+	}
 	switch cause := d.finding.Cause; {
 	case cause == diagnosis.Undetermined || !slices.Contains(diagnosis.Causes(), cause):
 		return "", errNoCause

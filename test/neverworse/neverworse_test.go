@@ -104,7 +104,7 @@ func TestNeverWorse(t *testing.T) {
 		return
 	}
 	assert.NoError(t, r.ours.noWorseThan(r.stock))
-	for _, reason := range []rule{ruleSpread, ruleOrdinals, rulePreference, ruleSeat, ruleWayBack, ruleReturn, ruleLastNode, ruleLimit, ruleReservation} {
+	for _, reason := range []rule{ruleSpread, ruleOrdinals, rulePreference, ruleSeat, ruleWayBack, ruleReturn, ruleLastNode, ruleLimit, ruleReservation, rulePatience} {
 		assert.NotZero(t, r.named[reason], "the histories no longer exercise the rule %q", reason)
 	}
 	assert.NotZero(t, r.stock.preempted, "the histories no longer exercise preemption")

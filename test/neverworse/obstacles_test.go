@@ -78,7 +78,31 @@ func (w *world) obstacle(m *member, node string, victims ...*member) rule {
 		return ruleLimit
 	}
 	seats := slices.DeleteFunc(w.away(m), func(seat *member) bool { return !w.mayBlock(seat, m) })
-	return when(w.harms(m, node, seats, victims), ruleSeat)
+	return cmp.Or(when(w.harms(m, node, seats, victims), ruleSeat), when(w.mayWithhold(m, node), rulePatience))
+}
+
+// mayWithhold reports whether a pod that has just been refused for a zone's sake has a zone with fewer of its group to wait for.
+// Meanwhile it is also kept from nodes on which it would cost an absent member its way back.
+func (w *world) mayWithhold(m *member, node string) bool {
+	if !m.waitsAt.Equal(w.now()) || m.class == "" || m.home != nil {
+		return false
+	}
+	c := w.census(m)
+	behind := func(than string) bool {
+		return slices.ContainsFunc(w.zones, func(zone string) bool { return c.least[zone] < c.most[than] })
+	}
+	return behind(f.ZoneOf(node)) || (slices.ContainsFunc(w.zones, behind) && w.harms(m, node, w.away(m), nil))
+}
+
+// goesOnWaiting records a refusal for a zone's sake. Between one and the next, a minute ends a zone's wait.
+func (w *world) goesOnWaiting(m *member) bool {
+	if m.refused.IsZero() {
+		m.waitsEnded = 0
+	} else if !m.waitsAt.IsZero() && w.now().Sub(m.waitsAt) >= time.Minute {
+		m.waitsEnded++
+	}
+	m.waitsAt = w.now()
+	return m.waitsEnded < len(w.zones)
 }
 
 // drawback names the rule by which a node may be refused, or ranked last.

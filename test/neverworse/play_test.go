@@ -28,7 +28,7 @@ func (w *world) play(schedule scheduler) (err error) {
 	// A pod that is made in one quiet round has waited long enough only in the next.
 	for quiet := 0; quiet < 2 && err == nil; quiet++ {
 		var placed bool
-		if placed, err = w.take(last, schedule); placed {
+		if placed, err = w.take(last, schedule); placed || slices.ContainsFunc(w.members, func(m *member) bool { return m.waitsAt.Equal(w.now()) }) {
 			quiet = 0
 		}
 	}

@@ -61,6 +61,9 @@ type member struct {
 	seen bool
 	// doubtedAt is when a scheduler last had reason to presume that it is restarting.
 	doubtedAt time.Time
+	// waitsAt is when its pod last waited for a zone, and waitsEnded how often it has done so for a full minute.
+	waitsAt    time.Time
+	waitsEnded int
 }
 
 func newWorld(t testing.TB, h *history) *world {

@@ -32,6 +32,7 @@ func (s *State) expected(pod *v1.Pod, node *v1.Node, seats []seat) []*v1.Pod {
 	pods := filter(s.pending(), func(other *v1.Pod) bool {
 		return other.UID != pod.UID && other.Status.NominatedNodeName == node.Name && s.priority(other) >= s.priority(pod)
 	})
+	pods = append(pods, s.holdsOn(node, pod)...)
 	for _, seat := range seats {
 		// Room that the member could not use anyway is not kept.
 		if seat.reaches(node) && s.fits(seat.pod, node, nil) {

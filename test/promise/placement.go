@@ -24,7 +24,7 @@ func (s *State) VolumesInReach() error {
 	return nil
 }
 
-// RulesHold checks promise 2, for anti-affinity within a group and for the caps.
+// RulesHold checks promise 2, for anti-affinity within a group and for the caps. It excuses no return over a cap, so a history must have none.
 func (s *State) RulesHold() error {
 	for _, pods := range s.placed() {
 		for _, pod := range pods {

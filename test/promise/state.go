@@ -26,6 +26,7 @@ var (
 	ErrStranded           = errors.New("a member is stranded by a sibling that was placed later")
 	ErrReservationIgnored = errors.New("a reserved volume was passed over")
 	ErrNotPlaced          = errors.New("a pod that can be placed is not")
+	ErrPlaceholderLeft    = errors.New("a placeholder outlives its purpose")
 	ErrLeak               = errors.New("memory or goroutines did not return to their level")
 )
 
@@ -36,6 +37,7 @@ type State struct {
 	Claims  map[cache.ObjectName]*v1.PersistentVolumeClaim
 	Volumes map[string]*v1.PersistentVolume
 
+	placeholders []*v1.Pod
 	statefulSets map[cache.ObjectName]*appsv1.StatefulSet
 	priorities   map[string]int32
 }
@@ -55,7 +57,11 @@ func NewState(objects ...runtime.Object) *State {
 		case *v1.Node:
 			s.Nodes[o.Name] = o
 		case *v1.Pod:
-			s.Pods[cache.MetaObjectToName(o)] = o
+			if o.Namespace == names.PlaceholderNamespace {
+				s.placeholders = append(s.placeholders, o)
+			} else {
+				s.Pods[cache.MetaObjectToName(o)] = o
+			}
 		case *v1.PersistentVolumeClaim:
 			s.Claims[cache.MetaObjectToName(o)] = o
 		case *v1.PersistentVolume:

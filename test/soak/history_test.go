@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/test/cluster"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 	"github.com/zonal-scheduler/zonal-scheduler/test/promise"
@@ -25,7 +27,7 @@ import (
 
 const (
 	stepsInAHistory = 10
-	// placedWithin is promise 5's deadline.
+	// placedWithin is the deadline of promises 5 and 7.
 	placedWithin = 15 * time.Second
 	// stillFor is longer than the scheduler takes to notice a new volume.
 	stillFor = 1500 * time.Millisecond
@@ -50,6 +52,7 @@ type history struct {
 func (r *rig) play(seed uint64, played *tally) bool {
 	ns := fmt.Sprint("seed-", seed)
 	h := &history{rig: r, Rand: rand.New(rand.NewPCG(seed, 0)), Namespace: f.Namespace(ns), ns: ns, restored: sets.New[string]()}
+	h.heal()
 	h.begin()
 	var story []string
 	var err error
@@ -60,18 +63,29 @@ func (r *rig) play(seed uint64, played *tally) bool {
 		step := h.pickStep()
 		story = append(story, strings.TrimSpace(step.name+" "+step.do(h)))
 		played.add(step.name, 1)
-		_, err = h.safeState()
+		var s *promise.State
+		s, err = h.safeState()
+		played.add("placeholders seen after a step", s.Placeholders())
 	}
 	if err == nil {
 		err = h.calmDown()
 	}
 	played.add("pods preempted", h.preempted())
+	played.add("pods that a kubelet had no room for", len(h.Hardware.Rejected(ns)))
 	if played.add("histories", 1); err != nil {
 		pods, _ := r.Pods(r.ctx, ns, "")
 		r.t.Errorf("seed %d: %v\nsteps: %s\nrunning: %v\nunschedulable: %v", seed, err, strings.Join(story, "; "), pods.Running(), pods.Unschedulable())
 	}
 	require.NoError(r.t, r.Wipe(r.ctx, ns))
-	return err == nil
+	return err == nil && r.sweeps(seed)
+}
+
+// sweeps checks promise 7 once a history's workloads have been deleted.
+func (r *rig) sweeps(seed uint64) bool {
+	return assert.Eventually(r.t, func() bool {
+		left, err := r.Pods(r.ctx, names.PlaceholderNamespace, "")
+		return err == nil && len(left) == 0
+	}, placedWithin, 100*time.Millisecond, "seed %d: %v", seed, promise.ErrPlaceholderLeft)
 }
 
 func (h *history) begin() {
@@ -109,6 +123,7 @@ func (h *history) state() *promise.State {
 	}
 	add(h.Client.SchedulingV1().PriorityClasses().List(h.ctx, all))
 	add(h.Client.AppsV1().StatefulSets(h.ns).List(h.ctx, all))
+	add(core.Pods(names.PlaceholderNamespace).List(h.ctx, all))
 	add(core.Nodes().List(h.ctx, all))
 	add(core.PersistentVolumeClaims(h.ns).List(h.ctx, all))
 	add(core.PersistentVolumes().List(h.ctx, all))
@@ -122,11 +137,11 @@ func (h *history) safeState() (*promise.State, error) {
 	return s, errors.Join(s.VolumesInReach(), s.RulesHold(), s.ReservationsHonoured())
 }
 
-// calmDown ends the faults, and waits until nothing changes any more and no pod could be placed.
+// calmDown ends the faults, and waits until nothing changes any more, no pod could be placed, and no placeholder is left without a purpose.
 func (h *history) calmDown() error {
 	h.heal()
 	h.leader()
-	placeableSince := map[types.UID]time.Time{}
+	overdueSince := map[types.UID]time.Time{}
 	last, changed := "", time.Now()
 	for start := time.Now(); time.Since(start) < calmWithin; time.Sleep(200 * time.Millisecond) {
 		h.revive()
@@ -136,17 +151,18 @@ func (h *history) calmDown() error {
 		if err != nil {
 			return err
 		}
-		placeable := s.Placeable()
-		maps.DeleteFunc(placeableSince, func(uid types.UID, _ time.Time) bool { return placeable[uid] == nil })
-		for uid, err := range placeable {
-			if placeableSince[uid] = cmp.Or(placeableSince[uid], time.Now()); time.Since(placeableSince[uid]) > placedWithin {
+		overdue := s.Placeable()
+		maps.Copy(overdue, s.Purposeless())
+		maps.DeleteFunc(overdueSince, func(uid types.UID, _ time.Time) bool { return overdue[uid] == nil })
+		for uid, err := range overdue {
+			if overdueSince[uid] = cmp.Or(overdueSince[uid], time.Now()); time.Since(overdueSince[uid]) > placedWithin {
 				return err
 			}
 		}
 		if now := fingerprint(s); now != last {
 			last, changed = now, time.Now()
 		}
-		if len(placeable) == 0 && time.Since(changed) > stillFor {
+		if len(overdue) == 0 && time.Since(changed) > stillFor {
 			return s.NobodyStranded(h.changes)
 		}
 	}

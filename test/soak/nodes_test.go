@@ -20,15 +20,25 @@ func (h *history) pickNode() string {
 }
 
 func (h *history) toggleCordon() string {
-	before := h.state()
-	node := before.Nodes[h.pickNode()]
+	node := h.state().Nodes[h.pickNode()]
 	if node == nil {
 		return ""
 	}
-	_, err := h.Client.CoreV1().Nodes().Patch(h.ctx, node.Name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, !node.Spec.Unschedulable), metav1.PatchOptions{})
+	return h.cordon(node.Name, !node.Spec.Unschedulable)
+}
+
+func (h *history) cordon(node string, cordoned bool) string {
+	before := h.state()
+	_, err := h.Client.CoreV1().Nodes().Patch(h.ctx, node, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, cordoned), metav1.PatchOptions{})
 	h.done(err)
 	h.excuse(before)
-	return node.Name
+	return node
+}
+
+func (h *history) drain() string {
+	node := h.cordon(h.pickNode(), true)
+	h.done(h.Client.CoreV1().Pods(h.ns).DeleteCollection(h.ctx, metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node}))
+	return node
 }
 
 func (h *history) addNode() string {

@@ -13,7 +13,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/test/cluster"
 	"github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 )
@@ -40,6 +43,10 @@ func TestSoak(t *testing.T) {
 	// The shipped Lease would make each kill cost a quarter of a minute. BenchmarkFailover times that one.
 	config := cluster.ShippedConfig()
 	config.LeaderElection.LeaseDuration, config.LeaderElection.RenewDeadline = metav1.Duration{Duration: 6 * time.Second}, metav1.Duration{Duration: 4 * time.Second}
+	// Waits end well within promise 5's deadline. Asks are made, though nobody answers them.
+	config.Profiles[0].PluginConfig = []configv1.PluginConfig{
+		{Name: names.VolumeZoneSpread, Args: runtime.RawExtension{Raw: []byte(`{"zoneWait": "2s", "zoneWaitWithAutoscaler": "3s", "askForNodes": "Always"}`)}},
+	}
 	var next atomic.Int64
 	played := &tally{counts: map[string]int{}}
 	var players sync.WaitGroup

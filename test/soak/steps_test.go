@@ -29,6 +29,8 @@ type step struct {
 var steps = []step{
 	{"scale", 30, (*history).scale},
 	{"crowd the nodes", 14, func(h *history) string { return h.scaleTo(urgent, len(h.state().Nodes)+1) }},
+	{"queue the default scheduler's pods", 20, func(h *history) string { return h.scaleTo(rival, 4*len(h.state().Nodes)) }},
+	{"drain a node", 10, (*history).drain},
 	{"roll out", 16, (*history).roll},
 	{"delete pods", 30, (*history).deletePods},
 	{"lose a disk", 24, (*history).loseDisk},
@@ -72,7 +74,7 @@ func (h *history) setFaults() string {
 }
 
 func (h *history) heal() string {
-	h.faults = cluster.Faults{}
+	h.faults = cluster.Faults{Admission: true, SlowToStop: cluster.StopsWithin(stopTime)}
 	return h.setFaults() + h.labelNamespace("null")
 }
 
@@ -118,6 +120,7 @@ func (h *history) pick(names ...[]string) string {
 func (h *history) pickWorkload() string { return h.pick(deployments, statefulSets, []string{brokers}) }
 
 const (
+	stopTime     = 600 * time.Millisecond
 	maxReplicas  = 7
 	versionLabel = "version"
 )

@@ -2,7 +2,6 @@ package soak
 
 import (
 	v1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -33,20 +32,8 @@ var (
 	deployments  = []string{web, urgent, rival}
 )
 
-// The PriorityClasses.
-const (
-	high = "high"
-	// Each scheduler ignores the other's nominations, and would refill the room that the other frees without end.
-	// So the default scheduler's pods have a class that neither preempts nor is preempted.
-	highNonPreempting = "high-non-preempting"
-)
-
-func priorityClasses() []runtime.Object {
-	class := func(name string, policy v1.PreemptionPolicy) runtime.Object {
-		return &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: 1000, PreemptionPolicy: &policy}
-	}
-	return []runtime.Object{class(high, v1.PreemptLowerPriority), class(highNonPreempting, v1.PreemptNever)}
-}
+// high is the PriorityClass.
+const high = "high"
 
 // memberCPU is the same for all, so that where a sibling fits, an absent member could have.
 var memberCPU = f.CPU("500m")
@@ -76,6 +63,6 @@ func (h *history) workloads() []runtime.Object {
 		h.Deployment(web, 3, f.CPU("250m"), f.With(f.Annotation(names.MaxPerNodeAnnotation, "2"))),
 		// Its pods are big, so that one for each node seldom fits without preempting.
 		h.Deployment(urgent, 1, f.CPU("2"), f.Priority(high)),
-		h.Deployment(rival, 3, f.CPU("500m"), f.Scheduler(v1.DefaultSchedulerName), f.Priority(highNonPreempting)),
+		h.Deployment(rival, 3, f.CPU("1"), f.Scheduler(v1.DefaultSchedulerName), h.highOrNot()),
 	}
 }

@@ -52,3 +52,17 @@ tests:
           - {labels: '{alertname="ZonalSchedulerCannotBind"}', value: 1}
           - {labels: '{alertname="ZonalSchedulerPodsPending", cause="NodesFull"}', value: 1}
           - {labels: '{alertname="ZonalSchedulerMajorityInOneZone"}', value: 1}
+  - name: placeholders that fail for moments, and one that stays missing
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="zonal-scheduler", instance="a"}', values: 1+0x60}
+      - {series: 'zonal_scheduler_placeholder_errors_total{job="zonal-scheduler"}', values: 0 0 6+0x58}
+      - {series: 'zonal_scheduler_placeholders_missing{job="zonal-scheduler"}', values: 0+0x29 1 0+0x9 1+0x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="ZonalSchedulerPlaceholdersFail"}', value: 1}]
+      - {expr: ALERTS, eval_time: 31m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples: [{labels: '{alertname="ZonalSchedulerPlaceholdersFail"}', value: 1}]
