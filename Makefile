@@ -70,8 +70,8 @@ bench: build ## Compare throughput under scheduler_perf. WORKLOAD is a regular e
 bench-cycle: ## Time the scheduling cycle alone, as the cluster grows.
 	go test -run '^$$' -bench '^BenchmarkCycle$$' -benchtime 1x -count 3 ./test/perf
 
-bench-binaries: build ## Time the real binaries: a backlog and kubectl zonal on 5,000 nodes, failover, and a node-pool upgrade.
-	go test -p 1 -run '^$$' -bench '^Benchmark(Binaries|Failover|NodePoolUpgrade)$$' -benchtime 1x -timeout 0 ./test/perf ./test/soak
+bench-binaries: build ## Time the real binaries: a backlog and kubectl zonal on 5,000 nodes, failover, a node-pool upgrade and a rolling restart.
+	go test -p 1 -run '^$$' -bench '^Benchmark(Binaries|Failover|NodePoolUpgrade|RollingRestart)$$' -benchtime 1x -timeout 0 ./test/perf ./test/soak
 
 image: ## Push an amd64 and arm64 image to IMAGE, without Docker.
 	@test -n "$(IMAGE)" || { echo "set IMAGE to REGISTRY/zonal-scheduler:TAG" >&2; exit 1; }

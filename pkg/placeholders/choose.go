@@ -10,7 +10,6 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/room"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
@@ -33,17 +32,17 @@ const (
 	noVacancy
 )
 
-func (p *pass) vacancyOf(c *claimant, d room.Demand, position int) vacancy {
-	readiness, labelled := d.Readiness(position), p.Topology.Home(c.Claims...).Has(position)
+func (p *pass) vacancyOf(c *claimant, position int) vacancy {
+	readiness, labelled := c.demand.Readiness(position), p.Topology.Home(c.Claims...).Has(position)
 	switch {
-	case readiness == snapshot.Closed || !p.fits(d, position) || (!labelled && !snapshot.IsNew(p.Nodes[position].Node(), p.Now)):
+	case readiness == snapshot.Closed || !p.fits(c.demand, position) || (!labelled && !snapshot.IsNew(p.Nodes[position].Node(), p.Now)):
 		return noVacancy
 	case readiness > snapshot.Starting:
 		return outOfService
 	case readiness == snapshot.Starting || !labelled:
 		return starting
 	// The member's next pod comes after its last one has gone.
-	case position == p.LastNodeOf(c.Member) && c.Pod() != nil && !c.HasLivePod(), d.FitsOn(p.Nodes[position], p.ahead(d, position)...):
+	case position == p.LastNodeOf(c.Member) && c.Pod() != nil && !c.HasLivePod(), c.demand.FitsOn(p.Nodes[position], p.ahead(c.demand, position)...):
 		return vacant
 	}
 	return freeing
@@ -55,13 +54,13 @@ type cohortKey struct {
 }
 
 // nodesWithRoom walks a home once for all of the members that have the same needs.
-func (p *pass) nodesWithRoom(c *claimant, d room.Demand) []int {
+func (p *pass) nodesWithRoom(c *claimant) []int {
 	key := cohortKey{p.Topology.EventualHome(c.Claims...), c.Template.Needs}
 	nodes, known := p.withRoom[key]
 	if !known {
-		nodes = slices.DeleteFunc(slices.Clone(key.home.Nodes), func(position int) bool { return !d.FitsOn(p.node(position)) })
+		nodes = slices.DeleteFunc(slices.Clone(key.home.Nodes), func(position int) bool { return !p.fits(c.demand, position) })
 	}
-	for len(nodes) > 0 && !p.fits(d, nodes[0]) {
+	for len(nodes) > 0 && !p.fits(c.demand, nodes[0]) {
 		nodes = nodes[1:]
 	}
 	p.withRoom[key] = nodes
@@ -83,11 +82,11 @@ func (p *pass) nodesInFlux(c *claimant) []int {
 }
 
 // choose returns the node to hold, or reach.None, and when the filters last accepted it. A hold moves only to a node that is free sooner.
-func (p *pass) choose(c *claimant, d room.Demand) (int, time.Time) {
+func (p *pass) choose(c *claimant) (int, time.Time) {
 	heldAt, heldVacancy := reach.None, noVacancy
 	if c.held != nil {
 		if position, ok := p.Topology.Position(c.held.node); ok {
-			heldAt, heldVacancy = position, p.vacancyOf(c, d, position)
+			heldAt, heldVacancy = position, p.vacancyOf(c, position)
 		}
 	}
 	fresh := heldVacancy != noVacancy && p.Now.Sub(c.held.verified) < verifyEvery
@@ -95,8 +94,8 @@ func (p *pass) choose(c *claimant, d room.Demand) (int, time.Time) {
 		return heldAt, c.held.verified
 	}
 	var rehearsal *plugins.Rehearsal
-	for v, nodes := range p.candidates(c, d) {
-		stays := vacancy(v) == heldVacancy && heldVacancy != noVacancy && (heldVacancy != outOfService || p.contested(d, heldAt))
+	for v, nodes := range p.candidates(c) {
+		stays := vacancy(v) == heldVacancy && heldVacancy != noVacancy && (heldVacancy != outOfService || p.contested(c.demand, heldAt))
 		if stays && fresh {
 			return heldAt, c.held.verified
 		}
@@ -125,19 +124,19 @@ func (p *pass) choose(c *claimant, d room.Demand) (int, time.Time) {
 }
 
 // candidates returns the nodes that are worth holding, by vacancy. A seat is reason enough for a node that is in service or starting.
-func (p *pass) candidates(c *claimant, d room.Demand) (byVacancy [noVacancy][]int) {
+func (p *pass) candidates(c *claimant) (byVacancy [noVacancy][]int) {
 	var nodes []int
 	if !c.seated() {
 		nodes = p.nodesInFlux(c)
-	} else if nodes = p.nodesWithRoom(c, d); p.LastNodeOf(c.Member) != reach.None {
+	} else if nodes = p.nodesWithRoom(c); p.LastNodeOf(c.Member) != reach.None {
 		nodes = slices.Concat([]int{p.LastNodeOf(c.Member)}, nodes)
 	}
 	for _, position := range nodes {
-		v := p.vacancyOf(c, d, position)
+		v := p.vacancyOf(c, position)
 		if v == noVacancy || len(byVacancy[v]) == mostTried || slices.Contains(byVacancy[v], position) {
 			continue
 		}
-		if (c.seated() && v != outOfService) || (v != vacant && p.contested(d, position)) {
+		if (c.seated() && v != outOfService) || (v != vacant && p.contested(c.demand, position)) {
 			byVacancy[v] = append(byVacancy[v], position)
 		}
 	}

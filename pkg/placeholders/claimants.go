@@ -11,6 +11,7 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/room"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
@@ -23,6 +24,8 @@ type claimant struct {
 	seatEnds time.Time
 	// held is nil unless it has a hold.
 	held *wanted
+	// demand is set once a pass begins.
+	demand room.Demand
 }
 
 func (c *claimant) seated() bool { return !c.seatEnds.IsZero() }

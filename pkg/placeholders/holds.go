@@ -13,7 +13,6 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/room"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
@@ -40,23 +39,36 @@ type pass struct {
 	quotas quotas
 	// siblingNodes holds the nodes with a member, by group.
 	siblingNodes map[members.Ref]map[int]int
-	// withRoom holds the nodes that had room for one member of a cohort before any was given some.
+	// withRoom holds the nodes that may still have room for a member of a cohort.
 	withRoom map[cohortKey][]int
 	// inFlux holds the nodes whose room is about to free or open.
 	inFlux []int
 }
 
-func (h *holder) holds(ctx context.Context, moment seats.Moment, claimants []*claimant, rivals []*v1.Pod, q quotas) (all []*wanted) {
+func (h *holder) newPass(ctx context.Context, moment seats.Moment, rivals []*v1.Pod, q quotas) *pass {
 	p := &pass{holder: h, outlook: newOutlook(moment, rivals), ctx: ctx, quotas: q, siblingNodes: map[members.Ref]map[int]int{}, withRoom: map[cohortKey][]int{}}
 	for _, pod := range h.Index.Nominated() {
 		if position, ok := moment.Topology.Position(pod.Status.NominatedNodeName); ok && moment.Find(pod) == nil {
 			p.take(p.demandOf(pod), position)
 		}
 	}
+	return p
+}
+
+// holds gives room to the members that need no hold, and then to the others in turn.
+func (h *holder) holds(ctx context.Context, moment seats.Moment, claimants []*claimant, rivals []*v1.Pod, q quotas) (all []*wanted) {
+	p := h.newPass(ctx, moment, rivals, q)
+	for _, c := range claimants {
+		c.demand = p.demandOf(c.model())
+	}
+	roomy := h.newPass(ctx, moment, rivals, q).inRoomyHomes(claimants)
+	for c, position := range roomy {
+		p.seat(c, position)
+	}
 	held, perTenant := map[cache.ObjectName]string{}, map[string]int{}
 	for _, c := range claimants {
 		// One past the bounds is planned, so that the metric shows that some are missing.
-		if len(all) > mostInAll || perTenant[c.Group.Namespace] > mostPerNamespace {
+		if _, needsNone := roomy[c]; needsNone || len(all) > mostInAll || perTenant[c.Group.Namespace] > mostPerNamespace {
 			continue
 		}
 		if w := p.decide(c); w != nil {
@@ -71,27 +83,23 @@ func (h *holder) holds(ctx context.Context, moment seats.Moment, claimants []*cl
 // decide returns the member's hold, or nil if it needs none or can have none.
 func (p *pass) decide(c *claimant) *wanted {
 	defer recovery.Log(p.ctx)
-	d := p.demandOf(c.model())
 	if position, ok := p.destination(c); ok {
-		return p.holdDestination(c, d, position)
+		return p.holdDestination(c, position)
 	}
 	if c.pod == nil {
-		return p.adopt(c, d)
+		return p.adopt(c)
 	}
 	if c.Pod() == nil && p.Now.Sub(c.PodlessSince) > quotaLag && !p.quotas.charge(c.returning()) {
 		return nil
 	}
-	if c.held == nil && c.seated() && p.settleInRoomyHome(c, d) {
-		return nil
-	}
-	position, verified := p.choose(c, d)
+	position, verified := p.choose(c)
 	if position == reach.None {
 		return nil
 	}
-	p.seat(c, d, position)
+	p.seat(c, position)
 	w := p.hold(c, position)
 	w.verified = verified
-	if !c.seated() && c.held != nil && p.vacancyOf(c, d, position) == vacant {
+	if !c.seated() && c.held != nil && p.vacancyOf(c, position) == vacant {
 		// The pod should be taking it now. One that does not is held up by something that we cannot see.
 		if w.until = c.held.until; !p.Now.Before(w.until) {
 			return nil
@@ -113,23 +121,23 @@ func (p *pass) destination(c *claimant) (int, bool) {
 
 // holdDestination covers the wait for victims to stop or for a volume to be made, during which the default scheduler does not know of the pod.
 // A hold stays until the binding shows, so that it is never without either.
-func (p *pass) holdDestination(c *claimant, d room.Demand, position int) *wanted {
+func (p *pass) holdDestination(c *claimant, position int) *wanted {
 	if p.sharesQueue {
 		return nil
 	}
-	if c.held == nil && (!c.nominated() || (!p.contested(d, position) && (&slackTally{want: usualSlack}).add(p.outlook, d, position))) {
+	if c.held == nil && (!c.nominated() || (!p.contested(c.demand, position) && (&slack{usualSlack, spareCopies}).foundOn(p.outlook, c.demand, position))) {
 		return nil
 	}
 	return p.hold(c, position)
 }
 
 // adopt keeps an earlier leader's hold for a member whose pod we have not seen, until it was due to end.
-func (p *pass) adopt(c *claimant, d room.Demand) *wanted {
+func (p *pass) adopt(c *claimant) *wanted {
 	position, ok := p.Topology.Position(c.held.node)
-	if !ok || !p.Now.Before(c.held.until) || !p.fits(d, position) {
+	if !ok || !p.Now.Before(c.held.until) || !p.fits(c.demand, position) {
 		return nil
 	}
-	p.seat(c, d, position)
+	p.seat(c, position)
 	return c.held
 }
 
@@ -146,8 +154,8 @@ func holdFor(m *members.Member, pod *v1.Pod, node string, until time.Time) *want
 }
 
 // seat gives the member room on a node for the rest of the pass.
-func (p *pass) seat(c *claimant, d room.Demand, position int) {
-	if p.take(d, position); c.Group.Replicated() {
+func (p *pass) seat(c *claimant, position int) {
+	if p.take(c.demand, position); c.Group.Replicated() {
 		p.siblingsOf(c)[position]++
 	}
 }

@@ -259,6 +259,16 @@ func TestSeveralMembersAreHeldWhereEachCanRun(t *testing.T) {
 	s.endsCleanly()
 }
 
+func TestMembersThatRestartTogetherDoNotCountOnEachOthersRoom(t *testing.T) {
+	s := newScene(t)
+	s.realKubelets()
+	s.nodes("a1 a2", f.CPUs(4))
+	s.start(f.Parallel(s.StatefulSet("db", 8, f.Zonal)))
+	s.running("db", 8)
+	s.stopSlowly("db-0", "db-1", "db-2", "db-3", "db-4", "db-5", "db-6", "db-7")
+	s.heldOn("a1", "a1", "a1", "a1", "a2", "a2", "a2", "a2")
+}
+
 func TestRollingRestartInARoomyClusterMakesNoPlaceholder(t *testing.T) {
 	s := newScene(t)
 	s.besideDefaultScheduler()
