@@ -31,10 +31,15 @@ spec:
           !object.spec.?topologySpreadConstraints.orValue([]).exists(c, c.topologyKey == key && c.whenUnsatisfiable == 'DoNotSchedule'))
     - name: controllers
       expression: object.metadata.?ownerReferences.orValue([]).filter(owner, owner.?controller.orValue(false))
+    - name: group
+      expression: string(object.metadata.?labels[?'zonal-scheduler/group'].orValue(''))
+    - name: revision
+      expression: string(object.metadata.?labels[?'pod-template-hash'].orValue(''))
     # Without the group label, no label is sure to select just the controller's pods, so the pod gets one.
     - name: selects
       expression: |-
-        object.metadata.?labels[?'zonal-scheduler/group'].orValue('') != '' ? {'zonal-scheduler/group': string(object.metadata.labels['zonal-scheduler/group'])} :
+        variables.group != '' && variables.revision != '' ? {'zonal-scheduler/group': variables.group, 'pod-template-hash': variables.revision} :
+        variables.group != '' ? {'zonal-scheduler/group': variables.group} :
         size(variables.controllers) == 0 ? {} :
         {'zonal-scheduler/controller': [string(variables.controllers[0].kind) + '.' + string(variables.controllers[0].name), string(variables.controllers[0].uid)]
           .filter(value, !format.labelValue().validate(value).hasValue())[0]}
@@ -52,8 +57,7 @@ spec:
             'maxSkew': dyn(int(object.metadata.annotations[variables.annotations[key]].trim())),
             'minDomains': dyn(1000003),
             'whenUnsatisfiable': dyn('DoNotSchedule'),
-            'labelSelector': dyn({'matchLabels': variables.selects}),
-            'matchLabelKeys': dyn(['pod-template-hash'])
+            'labelSelector': dyn({'matchLabels': variables.selects})
           }})
 ---
 apiVersion: admissionregistration.k8s.io/v1

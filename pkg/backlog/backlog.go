@@ -29,6 +29,7 @@ type Backlog struct {
 	entries map[types.UID]Entry
 	// requesting holds the pods that have a Request, by group.
 	requesting catalog.Multimap[members.Ref, types.UID]
+	displaced  map[types.UID]Displaced
 	held       map[cache.ObjectName]string
 	waits      map[waitKey]*ZoneWait
 	// began is when this process first tried a pod, and so when it became the leader.
@@ -42,6 +43,10 @@ type Entry struct {
 	Request *Request
 	// Declined is true if one has said that it will add none.
 	Declined bool
+	// AskedBecauseOf holds the members whose seats were in the way when the pod last asked.
+	AskedBecauseOf []*members.Member
+	// Fallbacks are nodes that the pod gives up while its new volume waits for a zone.
+	Fallbacks []string
 	// Note is added to the message if the pod's binding fails.
 	Note string
 }
@@ -51,6 +56,7 @@ func New(c clock.PassiveClock, wake func(types.UID)) *Backlog {
 	return &Backlog{
 		changed: func() {}, clock: c, wake: wake,
 		entries: map[types.UID]Entry{}, requesting: catalog.Multimap[members.Ref, types.UID]{}, waits: map[waitKey]*ZoneWait{},
+		displaced: map[types.UID]Displaced{},
 	}
 }
 
@@ -70,14 +76,14 @@ func (b *Backlog) Begin(pod types.UID) Entry {
 	return b.entries[pod]
 }
 
-// Refused records an attempt that found no node. The request may be nil.
-func (b *Backlog) Refused(pod *v1.Pod, request *Request) {
+// Refused records an attempt that found no node.
+func (b *Backlog) Refused(entry Entry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	old := b.withdraw(pod.UID)
-	b.entries[pod.UID] = Entry{Pod: pod, Request: request, Declined: old.Declined && request.namesSameZones(old.Request)}
-	if request != nil {
-		b.requesting.Add(request.Group, pod.UID)
+	old := b.withdraw(entry.Pod.UID)
+	entry.Declined = old.Declined && entry.Request.namesSameZones(old.Request)
+	if b.entries[entry.Pod.UID] = entry; entry.Request != nil {
+		b.requesting.Add(entry.Request.Group, entry.Pod.UID)
 	}
 	b.Notify()
 }
@@ -92,8 +98,10 @@ func (b *Backlog) Placed(pod *v1.Pod, group members.Ref, note string) {
 		b.wake(uid)
 		b.Notify()
 	}
-	if _, known := b.entries[pod.UID]; known || note != "" {
-		b.withdraw(pod.UID)
+	if old, known := b.entries[pod.UID]; known || note != "" {
+		if b.withdraw(pod.UID); old.AskedBecauseOf != nil {
+			b.displaced[pod.UID] = Displaced{pod, old.AskedBecauseOf}
+		}
 		b.entries[pod.UID] = Entry{Pod: pod, Note: note}
 	}
 }
@@ -113,7 +121,9 @@ func (b *Backlog) withdraw(pod types.UID) Entry {
 	old := b.entries[pod]
 	if old.Request != nil {
 		b.requesting.Remove(old.Request.Group, pod)
-		b.entries[pod] = Entry{Pod: old.Pod}
+		entry := old
+		entry.Request, entry.Declined = nil, false
+		b.entries[pod] = entry
 	}
 	return old
 }

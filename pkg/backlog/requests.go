@@ -22,6 +22,8 @@ type Request struct {
 	ZonesInAll int
 	// Avoid holds the hostnames of the nodes that may seem to have room. TakenBySiblings is the part that has a sibling.
 	Avoid, TakenBySiblings []string
+	// AvoidedNodes holds the names of those nodes.
+	AvoidedNodes []string
 	// Alone is true if no two such pods can share a node.
 	Alone bool
 	// Most is how many of the group's pods may ask. An autoscaler adds nodes for the rest by itself.

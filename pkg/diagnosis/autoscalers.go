@@ -17,7 +17,7 @@ const (
 
 const (
 	askedNote    = "An autoscaler has been asked for a node"
-	declinedNote = "An autoscaler was asked for a node, and declined"
+	declinedNote = "No autoscaler will add a node: it has declined, or could not be asked"
 )
 
 // autoscalerNote says what a reader may expect of an autoscaler, where that is not what it would do for a stock pod.

@@ -57,7 +57,6 @@ func newExplain(s *session) *cobra.Command {
 			if pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return !asked(pod) }); len(args) > 0 && len(pods) == 0 {
 				return fmt.Errorf("pod %q is not found in %s, or has finished", args[0], cmp.Or(namespace, "any namespace"))
 			}
-			box.AssumeAutoscalerIfAsked()
 			r, err := explain.Explain(cmd.Context(), box, pods, s.progress)
 			if err != nil {
 				return err

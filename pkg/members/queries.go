@@ -69,3 +69,13 @@ func (x *Index) MemberOf(pod *v1.Pod) (*Member, *v1.Pod) {
 	}
 	return entry.record.member, entry.pod
 }
+
+// Current returns the present version of a member that has a claim, or nil.
+func (x *Index) Current(was *Member) *Member {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if entry := x.claims[cache.MetaObjectToName(was.Claims[0].PersistentVolumeClaim)]; entry != nil && entry.record != nil {
+		return entry.record.member
+	}
+	return nil
+}

@@ -26,7 +26,7 @@ var (
 
 	Placeholders = metrics.NewGaugeVec(&metrics.GaugeOpts{
 		Namespace: Namespace, Name: "placeholders", StabilityLevel: metrics.ALPHA,
-		Help: "Placeholders that are in place, by purpose: to hold room, or to ask for a node.",
+		Help: "Placeholders that are in place, by purpose: to hold room, to ask for a node, or to keep one.",
 	}, []string{"purpose"})
 
 	PlaceholdersMissing = metrics.NewGauge(&metrics.GaugeOpts{

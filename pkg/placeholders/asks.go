@@ -14,20 +14,18 @@ import (
 
 // asker turns one profile's requests into asks.
 type asker struct {
-	backlog *backlog.Backlog
-	// addedTerms are what the profile requires of every pod's node.
-	addedTerms []v1.NodeSelectorTerm
-	karpenter  bool
+	*holder
+	karpenter bool
 }
 
 func (a asker) asks() (all []*wanted) {
-	for _, group := range a.backlog.Requests() {
+	for _, group := range a.Backlog.Requests() {
 		slices.SortFunc(group, func(x, y backlog.Entry) int {
 			return cmp.Or(x.Pod.CreationTimestamp.Compare(y.Pod.CreationTimestamp.Time), cmp.Compare(x.Pod.Name, y.Pod.Name))
 		})
 		for i, entry := range group {
 			if zones, ok := shareOf(entry.Request, i, len(group)); ok {
-				all = append(all, &wanted{pod: a.podFor(entry, zones), declined: func() { a.backlog.Decline(entry.Pod.UID, zones) }})
+				all = append(all, &wanted{pod: a.podFor(entry, zones), declined: func() { a.Backlog.Decline(entry.Pod.UID, zones) }, avoided: entry.Request.AvoidedNodes})
 			}
 		}
 	}
@@ -65,27 +63,27 @@ func (a asker) podFor(entry backlog.Entry, zones []string) *v1.Pod {
 	}
 	inZones, text := zoneTerms(zones, request.OtherZones)
 	pod.Annotations[zonesAnnotation] = text
-	terms := both(both(podview.RequiredNodeTerms(model), a.addedTerms), inZones)
+	terms := both(both(podview.RequiredNodeTerms(model), a.Settings.AddedTerms), inZones)
 	if model.Spec.Affinity != nil && model.Spec.Affinity.NodeAffinity != nil {
 		pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = model.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 	}
 	setRequired(pod, terms)
 	// The ask stays as it is when other nodes come to be avoided. Otherwise a new node that is of no use would be followed by another, without end.
 	named(pod, slices.Concat([]string{string(model.UID)}, request.TakenBySiblings)...)
-	a.avoid(pod, terms, request.Avoid)
+	a.steer(pod, terms, v1.NodeSelectorOpNotIn, request.Avoid)
 	return pod
 }
 
-// avoid keeps the ask off some nodes. Karpenter rejects a required term on the hostname, and Cluster Autoscaler ignores a preferred one.
-func (a asker) avoid(pod *v1.Pod, terms []v1.NodeSelectorTerm, hostnames []string) {
-	others := term(v1.NodeSelectorRequirement{Key: v1.LabelHostname, Operator: v1.NodeSelectorOpNotIn, Values: hostnames})
+// steer sends a placeholder to some nodes, or keeps it off them. Karpenter rejects a required term on the hostname, and Cluster Autoscaler ignores a preferred one.
+func (a asker) steer(pod *v1.Pod, terms []v1.NodeSelectorTerm, operator v1.NodeSelectorOperator, hostnames []string) {
+	hosts := term(v1.NodeSelectorRequirement{Key: v1.LabelHostname, Operator: operator, Values: hostnames})
 	switch {
 	case len(hostnames) == 0:
 	case a.karpenter:
 		// Karpenter heeds only one preference at a time.
-		pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = []v1.PreferredSchedulingTerm{{Weight: 100, Preference: others}}
+		pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = []v1.PreferredSchedulingTerm{{Weight: 100, Preference: hosts}}
 	default:
-		setRequired(pod, both(terms, []v1.NodeSelectorTerm{others}))
+		setRequired(pod, both(terms, []v1.NodeSelectorTerm{hosts}))
 	}
 }
 

@@ -9,7 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 )
 
@@ -36,10 +39,14 @@ func TestWaitingPodsAskForEachZoneAndNoMoreThanItsShare(t *testing.T) {
 	}
 }
 
+func newAsker(karpenter bool) asker {
+	return asker{&holder{Profile: &plugins.Profile{Source: podview.Source{Settings: config.DefaultSettings()}}}, karpenter}
+}
+
 func TestAskIsReplacedOnlyWhenASiblingTakesANode(t *testing.T) {
 	pod := f.Namespace("shop").Pod("db-2")
 	name := func(avoid, taken []string) string {
-		return asker{}.podFor(backlog.Entry{Pod: pod, Request: &backlog.Request{Avoid: avoid, TakenBySiblings: taken}}, []string{"a"}).Name
+		return newAsker(false).podFor(backlog.Entry{Pod: pod, Request: &backlog.Request{Avoid: avoid, TakenBySiblings: taken}}, []string{"a"}).Name
 	}
 	require.Equal(t, name([]string{"a1"}, nil), name([]string{"a1", "a2"}, nil))
 	require.NotEqual(t, name([]string{"a1"}, nil), name([]string{"a1", "a2"}, []string{"a2"}))
@@ -48,7 +55,7 @@ func TestAskIsReplacedOnlyWhenASiblingTakesANode(t *testing.T) {
 func TestEachAutoscalerIsToldOfAvoidedNodesInItsOwnWay(t *testing.T) {
 	entry := backlog.Entry{Pod: f.Namespace("shop").Pod("db-2"), Request: &backlog.Request{Avoid: []string{"a1"}}}
 	for _, karpenter := range []bool{false, true} {
-		affinity := asker{karpenter: karpenter}.podFor(entry, []string{"a"}).Spec.Affinity.NodeAffinity
+		affinity := newAsker(karpenter).podFor(entry, []string{"a"}).Spec.Affinity.NodeAffinity
 		required := slices.ContainsFunc(affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchExpressions,
 			func(r v1.NodeSelectorRequirement) bool { return r.Key == v1.LabelHostname })
 		require.Equal(t, []bool{!karpenter, karpenter}, []bool{required, len(affinity.PreferredDuringSchedulingIgnoredDuringExecution) == 1})

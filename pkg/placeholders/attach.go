@@ -36,7 +36,7 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, suite *plugins.Suit
 	for _, name := range slices.Sorted(maps.Keys(suite.Profiles)) {
 		c.serve(&holder{Profile: suite.Profiles[name], framework: sched.Profiles[name], sharesQueue: sched.Profiles.HandlesSchedulerName(v1.DefaultSchedulerName)})
 	}
-	for _, purpose := range []Purpose{Hold, Ask} {
+	for _, purpose := range purposes() {
 		metrics.Placeholders.WithLabelValues(string(purpose)).Set(0)
 	}
 

@@ -2,8 +2,11 @@ package placeholders
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -49,7 +52,12 @@ func isStale(lastUpdated string) bool {
 	return err == nil && time.Since(at) > staleAfter
 }
 
-// declines reports whether an Event's reason is Karpenter's or Cluster Autoscaler's refusal. No scheduler speaks of a gated pod.
-func declines(reason string) bool {
-	return reason == "FailedScheduling" || reason == "NotTriggerScaleUp"
+// isDeclinedBy reads an Event on an ask. No scheduler speaks of a gated pod.
+func (w *wanted) isDeclinedBy(event *v1.Event) bool {
+	if event.Reason == "Nominated" {
+		// If Karpenter can add no node, it drops the preference that keeps the ask off those that are of no use.
+		_, node, _ := strings.Cut(event.Message, " node/")
+		return slices.Contains(w.avoided, node)
+	}
+	return event.Reason == "FailedScheduling" || event.Reason == "NotTriggerScaleUp"
 }

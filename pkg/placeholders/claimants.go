@@ -15,6 +15,10 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
+// operatorsGap is how long room is held for a member without a pod, if nothing says that it will get one. Operators
+// replace a pod in seconds, and what looks the same after a scale-down would keep out pods that no autoscaler helps.
+const operatorsGap = time.Minute
+
 // claimant is a member for which a hold may matter.
 type claimant struct {
 	*members.Member
@@ -22,6 +26,8 @@ type claimant struct {
 	pod *v1.Pod
 	// seatEnds is zero unless the member has a seat.
 	seatEnds time.Time
+	// fallbacks are the nodes that its pod gives up while it waits for a zone.
+	fallbacks []string
 	// held is nil unless it has a hold.
 	held *wanted
 	// demand is set once a pass begins.
@@ -60,6 +66,9 @@ func (h *holder) claimants(held map[string]*wanted, hasRivals bool) []*claimant 
 		if ends, ok := now.SeatEnds(m); ok {
 			c.seatEnds = ends
 		}
+		if m.Expectation == members.Undeclared && m.Pod() == nil && now.Now.Sub(m.PodlessSince) > operatorsGap {
+			c.seatEnds = time.Time{}
+		}
 		if len(held) > 0 {
 			c.held = held[keyOf(m)]
 		}
@@ -71,11 +80,12 @@ func (h *holder) claimants(held map[string]*wanted, hasRivals bool) []*claimant 
 		m, _ := h.Index.MemberOf(pod)
 		consider(m, (*claimant).nominated)
 	}
-	if hasRivals || len(held) > 0 {
-		for _, entry := range h.Backlog.Entries() {
+	for _, entry := range h.Backlog.Entries() {
+		if competes := hasRivals || entry.Fallbacks != nil; competes || len(held) > 0 {
 			m, _ := h.Index.MemberOf(entry.Pod)
 			consider(m, func(c *claimant) bool {
-				return c.pod != nil && c.pod.Spec.NodeName == "" && (hasRivals || c.held != nil)
+				c.fallbacks = entry.Fallbacks
+				return c.pod != nil && c.pod.Spec.NodeName == "" && (competes || c.held != nil)
 			})
 		}
 	}

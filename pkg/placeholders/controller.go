@@ -10,7 +10,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -121,7 +120,8 @@ func (c *controller) reconcile(ctx context.Context) (took time.Duration) {
 	for _, h := range c.holders {
 		holds, waited := c.planHolds(ctx, h, held)
 		took -= waited
-		all = slices.Concat(all, holds, asker{h.Backlog, h.Settings.AddedTerms, c.autoscalers.Load().karpenter}.asks())
+		a := asker{h, c.autoscalers.Load().karpenter}
+		all = slices.Concat(all, holds, a.asks(), a.keeps())
 	}
 	took += time.Since(began)
 
@@ -179,29 +179,28 @@ func (c *controller) apply(ctx context.Context) {
 	all := c.wantedNow()
 	allowed := withinBounds(all)
 	existing := c.writer.apply(ctx, allowed, c.watch.listPlaceholders())
-	declined := c.declinedAsks()
-	inPlace := map[Purpose]int{}
+	said, inPlace, missing := c.eventsByPod(), map[Purpose]int{}, len(all)
 	for _, w := range allowed {
 		if pod := existing[w.pod.Name]; isInPlace(w, pod) {
-			if inPlace[w.purpose()]++; declined.Has(pod.UID) {
+			inPlace[w.purpose()]++
+			if missing--; slices.ContainsFunc(said[pod.UID], w.isDeclinedBy) {
 				declineAll(w)
 			}
 		}
 	}
-	metrics.Placeholders.WithLabelValues(string(Hold)).Set(float64(inPlace[Hold]))
-	metrics.Placeholders.WithLabelValues(string(Ask)).Set(float64(inPlace[Ask]))
-	metrics.PlaceholdersMissing.Set(float64(len(all) - inPlace[Hold] - inPlace[Ask]))
+	for _, purpose := range purposes() {
+		metrics.Placeholders.WithLabelValues(string(purpose)).Set(float64(inPlace[purpose]))
+	}
+	metrics.PlaceholdersMissing.Set(float64(missing))
 }
 
-func (c *controller) declinedAsks() sets.Set[types.UID] {
-	declined := sets.New[types.UID]()
+func (c *controller) eventsByPod() map[types.UID][]*v1.Event {
+	byPod := map[types.UID][]*v1.Event{}
 	events, _ := c.events.List(labels.Everything()) // listing a store cannot fail
 	for _, event := range events {
-		if declines(event.Reason) {
-			declined.Insert(event.InvolvedObject.UID)
-		}
+		byPod[event.InvolvedObject.UID] = append(byPod[event.InvolvedObject.UID], event)
 	}
-	return declined
+	return byPod
 }
 
 // withinBounds keeps the first placeholders of each namespace, so that no tenant can use up the quota.

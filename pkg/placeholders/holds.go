@@ -2,6 +2,7 @@ package placeholders
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/room"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
@@ -86,6 +88,12 @@ func (p *pass) decide(c *claimant) *wanted {
 	if position, ok := p.destination(c); ok {
 		return p.holdDestination(c, position)
 	}
+	// Another scheduler's pod on the member's own claim, such as a repair Job, stands for the member.
+	if slices.ContainsFunc(c.Claims, func(claim reach.Claim) bool {
+		return p.wantedClaims.Has(cache.MetaObjectToName(claim.PersistentVolumeClaim))
+	}) {
+		return nil
+	}
 	if c.pod == nil {
 		return p.adopt(c)
 	}
@@ -94,9 +102,13 @@ func (p *pass) decide(c *claimant) *wanted {
 	}
 	position, verified := p.choose(c)
 	if position == reach.None {
-		return nil
+		return p.holdFallback(c)
 	}
 	p.seat(c, position)
+	// The member's last pod keeps its room until it has stopped, and the default scheduler would count that twice.
+	if last := p.Find(c.pod); last != nil && last.Position() == position && c.held == nil && !p.contested(c.demand, position) {
+		return nil
+	}
 	w := p.hold(c, position)
 	w.verified = verified
 	if !c.seated() && c.held != nil && p.vacancyOf(c, position) == vacant {
@@ -126,6 +138,29 @@ func (p *pass) holdDestination(c *claimant, position int) *wanted {
 		return nil
 	}
 	if c.held == nil && (!c.nominated() || (!p.contested(c.demand, position) && (&slack{usualSlack, spareCopies}).foundOn(p.outlook, c.demand, position))) {
+		return nil
+	}
+	return p.hold(c, position)
+}
+
+// holdFallback keeps the room that a pod gives up while it waits for a zone, unless there is plenty. Stock would have put it there.
+func (p *pass) holdFallback(c *claimant) *wanted {
+	var nodes []int
+	for _, name := range c.fallbacks {
+		if position, ok := p.Topology.Position(name); ok && p.fits(c.demand, position) && (!room.KeepsToItself(c.demand.Info) || p.siblingsOf(c)[position] == 0) {
+			nodes = append(nodes, position)
+		}
+	}
+	if nodes == nil {
+		return nil
+	}
+	position := nodes[0]
+	if c.held != nil {
+		position = nodes[max(0, slices.IndexFunc(nodes, func(position int) bool { return p.Topology.Node(position).Name == c.held.node }))]
+	}
+	p.seat(c, position)
+	spare := slack{usualSlack, spareCopies}
+	if c.held == nil && slices.ContainsFunc(nodes, func(position int) bool { return spare.foundOn(p.outlook, c.demand, position) }) {
 		return nil
 	}
 	return p.hold(c, position)

@@ -7,10 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/room"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
@@ -26,12 +28,17 @@ type outlook struct {
 	arriving map[int][]room.Demand
 	// rivals holds one waiting pod of each of the default scheduler's workloads.
 	rivals []room.Demand
+	// wantedClaims are those that the waiting pods mount.
+	wantedClaims sets.Set[cache.ObjectName]
 }
 
 func newOutlook(moment seats.Moment, waiting []*v1.Pod) *outlook {
-	o := &outlook{Moment: moment, settled: map[int]fwk.NodeInfo{}, arriving: map[int][]room.Demand{}}
+	o := &outlook{Moment: moment, settled: map[int]fwk.NodeInfo{}, arriving: map[int][]room.Demand{}, wantedClaims: sets.New[cache.ObjectName]()}
 	seen := sets.New[types.UID]()
 	for _, pod := range waiting {
+		for claim := range reach.ClaimNames(pod) {
+			o.wantedClaims.Insert(cache.NewObjectName(pod.Namespace, claim))
+		}
 		workload := pod.UID
 		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
 			workload = controller.UID
@@ -47,7 +54,7 @@ func newOutlook(moment seats.Moment, waiting []*v1.Pod) *outlook {
 // admitDaemon gives a DaemonSet's pod its room on a new node, which may not get ready without it.
 func (o *outlook) admitDaemon(pod *v1.Pod) bool {
 	position, ok := o.Topology.Position(seats.NamedNode(pod))
-	if !ok || !members.IsDaemon(pod) || !snapshot.IsNew(o.Nodes[position].Node(), o.Now) {
+	if !ok || !members.IsDaemon(pod) || pod.Status.NominatedNodeName != "" || !snapshot.IsNew(o.Nodes[position].Node(), o.Now) {
 		return false
 	}
 	if d := o.demandOf(pod); d.Readiness(position) <= snapshot.Starting && o.fits(d, position) && !o.HasTerminating(position) {

@@ -1,11 +1,12 @@
 // Package placeholders tells the default scheduler and autoscalers what only we can see, with pods that never run.
 //
 // A hold keeps a member's room from the default scheduler, which counts a pod that is nominated to a node.
-// An ask gets a node from an autoscaler, which adds one for a pod that is marked Unschedulable.
+// An ask gets a node from an autoscaler, which adds one for a pod that is marked Unschedulable. A keep has it leave that node alone.
 // The controller works out which should exist, between two scheduling cycles, and then makes it so.
 package placeholders
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"time"
@@ -26,7 +27,10 @@ type Purpose string
 const (
 	Hold Purpose = "hold"
 	Ask  Purpose = "ask"
+	Keep Purpose = "keep"
 )
+
+func purposes() []Purpose { return []Purpose{Hold, Ask, Keep} }
 
 const (
 	purposeLabel = names.Prefix + "placeholder"
@@ -35,6 +39,7 @@ const (
 
 	forAnnotation   = names.Prefix + "for"
 	zonesAnnotation = names.Prefix + "zones"
+	nodeAnnotation  = names.Prefix + "node"
 	untilAnnotation = names.Prefix + "until"
 	// touchedAnnotation changes to remind a restarted default scheduler of a hold.
 	touchedAnnotation = names.Prefix + "touched"
@@ -47,7 +52,7 @@ type Placeholder struct {
 	// Namespace and Pod name the pod that it stands for, which may be gone for now.
 	Namespace string `json:"namespace"`
 	Pod       string `json:"pod"`
-	// Node is where a hold is, and Zones says where an ask wants one.
+	// Node is where a hold or a keep is, and Zones says where an ask wants one.
 	Node  string `json:"node,omitempty"`
 	Zones string `json:"zones,omitempty"`
 }
@@ -57,7 +62,7 @@ func Read(pod *v1.Pod) (Placeholder, bool) {
 	name, _ := cache.ParseObjectName(pod.Annotations[forAnnotation]) // one that cannot be read names nothing
 	return Placeholder{
 		Name: pod.Name, Purpose: Purpose(pod.Labels[purposeLabel]), Namespace: name.Namespace, Pod: name.Name,
-		Node: pod.Status.NominatedNodeName, Zones: pod.Annotations[zonesAnnotation],
+		Node: cmp.Or(pod.Status.NominatedNodeName, pod.Annotations[nodeAnnotation]), Zones: pod.Annotations[zonesAnnotation],
 	}, isPlaceholder(pod)
 }
 
@@ -77,6 +82,8 @@ type wanted struct {
 	verified time.Time
 	// declined is an ask's, and is called when it will get no node.
 	declined func()
+	// avoided are the nodes that are of no use to it.
+	avoided []string
 }
 
 func (w *wanted) purpose() Purpose { return Purpose(w.pod.Labels[purposeLabel]) }

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 )
 
@@ -27,19 +27,17 @@ type urgentHold struct {
 
 // holdBeforePreempting has a hold made before a preemptor's first victim is deleted.
 func (c *controller) holdBeforePreempting(h *holder) {
-	for _, plugin := range h.framework.PreEnqueuePlugins() {
-		stock, ok := plugin.(*defaultpreemption.DefaultPreemption)
-		if !ok {
-			continue
+	stock := plugins.PreemptionOf(h.framework)
+	if stock == nil {
+		return
+	}
+	preempt := stock.Executor.PreemptPod
+	stock.Executor.PreemptPod = func(ctx context.Context, node preemption.Candidate, preemptor preemption.ExecutorPreemptor, victim *v1.Pod, plugin string) error {
+		// A victim's controller makes another pod at once, which the default scheduler would put in the same room.
+		if pod, isPod := preemptor.Obj().(*v1.Pod); isPod && (victim.Spec.SchedulerName == v1.DefaultSchedulerName || c.watch.hasRivals()) {
+			c.holdNow(ctx, h, pod, node.Name())
 		}
-		preempt := stock.Executor.PreemptPod
-		stock.Executor.PreemptPod = func(ctx context.Context, node preemption.Candidate, preemptor preemption.ExecutorPreemptor, victim *v1.Pod, plugin string) error {
-			// A victim's controller makes another pod at once, which the default scheduler would put in the same room.
-			if pod, isPod := preemptor.Obj().(*v1.Pod); isPod && (victim.Spec.SchedulerName == v1.DefaultSchedulerName || c.watch.hasRivals()) {
-				c.holdNow(ctx, h, pod, node.Name())
-			}
-			return preempt(ctx, node, preemptor, victim, plugin)
-		}
+		return preempt(ctx, node, preemptor, victim, plugin)
 	}
 }
 

@@ -68,6 +68,7 @@ func (w *watch) add(pod *v1.Pod) {
 	case isPlaceholder(pod):
 		w.placeholders[pod.Name] = pod
 	case node != "":
+		w.rivals[pod.UID] = pod
 		w.nominated[node] = append(slices.Clip(w.nominated[node]), pod)
 	case awaitsDefaultScheduler(pod):
 		if _, condition := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); condition != nil && condition.Reason == v1.PodReasonUnschedulable {

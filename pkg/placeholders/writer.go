@@ -161,7 +161,7 @@ func (w *writer) ensure(ctx context.Context, want *wanted, pod *v1.Pod, touchAft
 		}
 	}
 	touched, _ := time.Parse(time.RFC3339, pod.Annotations[touchedAnnotation]) // zero if it never was
-	if isInPlace(want, pod) && (want.purpose() == Ask || time.Since(touched) < touchAfter) {
+	if isInPlace(want, pod) && (want.purpose() != Hold || time.Since(touched) < touchAfter) {
 		return pod, nil
 	}
 	return w.setStatus(ctx, want, pod)
@@ -188,7 +188,7 @@ func (w *writer) setStatus(ctx context.Context, want *wanted, pod *v1.Pod) (*v1.
 	} else {
 		patch.Status.Conditions = []v1.PodCondition{{
 			Type: v1.PodScheduled, Status: v1.ConditionFalse, Reason: v1.PodReasonUnschedulable, LastTransitionTime: metav1.Now(),
-			Message: fmt.Sprintf("Pod %s needs a node in %s.", pod.Annotations[forAnnotation], pod.Annotations[zonesAnnotation]),
+			Message: fmt.Sprintf("This is a placeholder for pod %s, and will never run.", pod.Annotations[forAnnotation]),
 		}}
 	}
 	text, _ := json.Marshal(patch) // cannot fail: it holds only strings and times

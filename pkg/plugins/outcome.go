@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
@@ -25,6 +26,8 @@ type refusal struct {
 	// waits is true if zones were withheld. waitEnds is zero unless the pod has given something up for that.
 	waits    bool
 	waitEnds time.Time
+	// fallbacks are some of the nodes on which it could run now.
+	fallbacks []string
 }
 
 // placed ends a cycle that found a node. The wait may be nil.
@@ -44,7 +47,7 @@ func (p *Profile) examine(f *whatif.Filters, wait *patience.Wait, statuses fwk.N
 	r := &refusal{Cycle: f.Cycle, waits: wait != nil}
 	if wait != nil && wait.Forgoes(statuses) {
 		wait.Start()
-		r.Wait, r.waitEnds = wait.Describe(), wait.Next()
+		r.Wait, r.waitEnds, r.fallbacks = wait.Describe(), wait.Next(), wait.Fallbacks(statuses)
 	}
 	if p.Backlog.HasAutoscaler() {
 		r.Request = asking.RequestFor(f, wait, statuses)
@@ -75,9 +78,13 @@ func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, n
 		return status
 	}
 	if nominated != "" {
-		r.Request = nil
+		r.Request, r.fallbacks = nil, nil
 	}
-	p.Backlog.Refused(pod, r.Request)
+	inTheWay, entry := seats.Blocking(r.Seats()), backlog.Entry{Pod: pod, Request: r.Request, Fallbacks: r.fallbacks}
+	for i := 0; r.Request != nil && i < len(inTheWay); i++ {
+		entry.AskedBecauseOf = append(entry.AskedBecauseOf, inTheWay[i].Member)
+	}
+	p.Backlog.Refused(entry)
 	p.forgetIfGone(pod)
 
 	var groups []members.Ref
@@ -85,7 +92,7 @@ func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, n
 	if caps, _ := limits.CapsOf(pod); caps != (limits.Caps{}) || len(r.SpreadConstraints) > 0 || r.waits {
 		groups = append(groups, r.Self.Group)
 	}
-	p.waker.Wait(pod, groups, seats.Blocking(r.Seats()))
+	p.waker.Wait(pod, groups, inTheWay)
 	if !r.waitEnds.IsZero() {
 		p.waker.WakeAt(pod.UID, r.waitEnds)
 	}

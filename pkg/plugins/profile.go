@@ -84,6 +84,9 @@ func (p *Profile) complete(fw framework.Framework, whole *schedulerconfig.KubeSc
 		p.weights[plugin.Name] = int64(plugin.Weight)
 	}
 	p.searcher.Percentage = int(ptr.Deref(fw.PercentageOfNodesToScore(), ptr.Deref(whole.PercentageOfNodesToScore, 0)))
+	if stock := PreemptionOf(fw); stock != nil {
+		p.SpareVictims(stock)
+	}
 	p.searcher.CustomScores = p.hasCustomScores()
 	return check(p.config, enabled, p.weights, whole.Extenders)
 }

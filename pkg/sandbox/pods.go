@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"fmt"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/placeholders"
 )
 
 // Recreated returns the pod that a controller would make in this one's place. It shares memory with it.
@@ -72,11 +70,8 @@ func (s *Sandbox) Admit(template *v1.Pod, controllerKind, controllerName string)
 	return s.optIn(pod)
 }
 
-// AssumeAutoscalerIfAsked makes pods wait for the zones that have no node, as they do while the running scheduler asks for nodes.
-func (s *Sandbox) AssumeAutoscalerIfAsked() {
+// Placeholders returns the running scheduler's.
+func (s *Sandbox) Placeholders() []*v1.Pod {
 	pods, _ := s.Informers.Core().V1().Pods().Lister().Pods(names.PlaceholderNamespace).List(labels.Everything()) // listing a store cannot fail
-	s.Backlog.SetAutoscaler(slices.ContainsFunc(pods, func(pod *v1.Pod) bool {
-		p, _ := placeholders.Read(pod)
-		return p.Purpose == placeholders.Ask
-	}))
+	return pods
 }

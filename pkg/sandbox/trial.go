@@ -166,6 +166,7 @@ func (t *Trial) Preempt(ctx context.Context) (node string, victims []*v1.Pod, er
 	if err := errors.Join(pluginErr, budgetsErr); err != nil {
 		return "", nil, err
 	}
+	t.sandbox.profile(t.profile).SpareVictims(plugin)
 	offset, count := plugin.GetOffsetAndNumCandidates(int32(len(candidates)))
 	found, _, err := plugin.Evaluator.DryRunPreemption(ctx, t.state, t.pod, candidates, budgets, offset, count)
 	if len(found) == 0 {

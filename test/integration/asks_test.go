@@ -88,6 +88,7 @@ func TestGroupAsksOnceForAZoneThatIsDeclined(t *testing.T) {
 	s.explains(diagnosis.WaitingForZone)
 	s.decline(ask)
 	s.perZone("db", 4)
+	s.warned("UnevenVolumePlacement", "data-db-1.*no autoscaler has added a node")
 	s.heldOn()
 }
 
@@ -100,7 +101,7 @@ func TestAskForASeatsSakeAvoidsTheSeatsNode(t *testing.T) {
 	ask := s.ask()
 	require.Equal(t, []bool{false, true}, []bool{fitsOn(ask, "a1"), fitsOn(ask, "a9")})
 	s.decline(ask)
-	s.told("db-0", diagnosis.SeatKept, "asked for a node, and declined")
+	s.told("db-0", diagnosis.SeatKept, "it has declined")
 	s.remove(s.StatefulSet("db", 0, ""), s.Pod("db-0"))
 	s.heldOn()
 }

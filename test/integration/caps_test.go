@@ -52,7 +52,7 @@ func TestPolicyStatesCapsInStockTerms(t *testing.T) {
 	}{
 		"both caps":           {[]f.PodOption{ofSet, maxPerNode(" 03 "), maxPerZone("+5")}, map[string]int32{f.Host: 3, f.Zone: 5}, "zonal-scheduler/controller=StatefulSet.db"},
 		"no labels":           {[]f.PodOption{unlabelled, ofSet, maxPerNode("1")}, map[string]int32{f.Host: 1}, "zonal-scheduler/controller=StatefulSet.db"},
-		"a labelled revision": {[]f.PodOption{f.Revision("web", "abc"), f.With(f.Label(names.GroupLabel, "site")), maxPerNode("2")}, map[string]int32{f.Host: 2}, "pod-template-hash in (abc),zonal-scheduler/group=site"},
+		"a labelled revision": {[]f.PodOption{f.Revision("web", "abc"), f.With(f.Label(names.GroupLabel, "site")), maxPerNode("2")}, map[string]int32{f.Host: 2}, "pod-template-hash=abc,zonal-scheduler/group=site"},
 		"a long name":         {[]f.PodOption{f.With(f.ControlledBy("batch/v1", "Job", strings.Repeat("x", 63)), withOwnerUID), maxPerNode("2")}, map[string]int32{f.Host: 2}, "zonal-scheduler/controller=1234"},
 		"a key that is taken": {[]f.PodOption{ofSet, f.Spread("db", f.Zone, v1.DoNotSchedule), maxPerZone("2"), maxPerNode("1")}, map[string]int32{f.Host: 1}, "zonal-scheduler/controller=StatefulSet.db"},
 		"an unreadable cap":   {[]f.PodOption{ofSet, maxPerNode("three"), maxPerZone("99999999999")}, map[string]int32{}, ""},
@@ -69,6 +69,8 @@ func TestPolicyStatesCapsInStockTerms(t *testing.T) {
 			}
 		}
 		require.Equal(t, c.want, got, name)
+		restored := s.admitted(&v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "restored", Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec})
+		require.Equal(t, pod.Spec.TopologySpreadConstraints, restored.Spec.TopologySpreadConstraints, name)
 	}
 }
 

@@ -102,3 +102,30 @@ func TestToolKarpenterAddsAndKeepsNodesForACap(t *testing.T) {
 		require.True(t, maps.Equal(before, s.pods("db").Running()), "db was on %v, and is on %v", before, s.pods("db").Running())
 	}
 }
+
+func TestToolKarpenterKeepsTheNodeThatASeatNeedsWhileThatLasts(t *testing.T) {
+	s := besideKarpenter(t, "a", true)
+	s.nodes("a1", standard, f.CPUs(4))
+	s.add(s.Disk("data-db-0", f.Where(f.Host, "a1"))...)
+	s.start(s.StatefulSet("db", 1, f.Local, f.CPU("3"), f.Gated))
+	s.eventually("db-0", func() bool { return len(s.pods("db")) == 1 })
+	s.start(s.Deployment("web", 1, f.CPU("3")))
+	before := s.running("web", 1)
+	for range 50 {
+		time.Sleep(time.Second)
+		require.Equal(t, before, s.pods("web").Running())
+	}
+	require.Contains(t, s.printed("status"), "from being removed")
+	s.ungate("db-0")
+	s.runsOn("db-0", "a1")
+	s.bought(1)
+}
+
+func TestToolKarpenterDeclinesByNamingANodeThatIsOfNoUse(t *testing.T) {
+	s := besideKarpenter(t, "a", false)
+	s.nodes("a1 b1 c1", standard)
+	s.add(s.Pod("noisy", f.On("c1")))
+	s.start(s.StatefulSet("db", 3, f.Zonal, f.Apart("noisy", f.Host)))
+	require.NotContains(t, s.zones("db", 3), "c")
+	s.bought(0)
+}

@@ -26,10 +26,12 @@ func (s *State) faultOf(placeholder *v1.Pod) string {
 	name, _ := cache.ParseObjectName(placeholder.Annotations[names.Prefix+"for"]) // one that cannot be read names no pod
 	pod := s.Pods[name]
 	waits := pod != nil && pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil
-	if placeholder.Labels[names.Prefix+"placeholder"] == "ask" {
-		if !waits {
-			return "no pod waits for a node"
-		}
+	switch purpose := placeholder.Labels[names.Prefix+"placeholder"]; {
+	case purpose == "ask" && !waits:
+		return "no pod waits for a node"
+	case purpose == "keep" && (!(waits || s.isPlaced(pod)) || !s.anyoneIsComingBack()):
+		return "no seat displaces a pod"
+	case purpose != "hold":
 		return ""
 	}
 	node := s.Nodes[placeholder.Status.NominatedNodeName]
@@ -53,6 +55,15 @@ func (s *State) faultOf(placeholder *v1.Pod) string {
 		return "the member would not fit on " + node.Name
 	}
 	return ""
+}
+
+func (s *State) anyoneIsComingBack() bool {
+	for _, claim := range s.Claims {
+		if m, ok := memberOf(claim.Namespace, claim.Name); ok && s.isComingBack(m.pod) {
+			return true
+		}
+	}
+	return false
 }
 
 // isComingBack goes by the claim, since an operator may have no pod left to say what a seat is like.

@@ -28,6 +28,8 @@ func TestPlaceholderNeedsAPurpose(t *testing.T) {
 		"a member that is back":    {set("db", "a", on("a1")), placeholder("hold", "db-0", "a1"), true},
 		"a member scaled away":     {set("db", "a", on()), placeholder("hold", "db-0", "a1"), true},
 		"an ask without a pod":     {set("db", "a", on("-")), placeholder("ask", "db-0", ""), true},
+		"a pod beside a seat":      {set("db", "ab", on("a1", "-")), placeholder("keep", "db-0", ""), false},
+		"a seat that is taken":     {set("db", "ab", on("a1", "b1")), placeholder("keep", "db-0", ""), true},
 		"a node that is gone":      {set("db", "a", on("-")), placeholder("hold", "db-0", "a7"), true},
 		"a node out of reach":      {set("db", "a", on("")), placeholder("hold", "db-0", "b1"), true},
 		"room that is not a place": {append(set("db", "a", on("-")), ns.Pod("batch", f.On("a1"), f.CPU("4"))), placeholder("hold", "db-0", "a1"), true},

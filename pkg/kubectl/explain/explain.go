@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/placeholders"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
@@ -65,6 +66,11 @@ func Explain(ctx context.Context, box *sandbox.Sandbox, pods []*v1.Pod, progress
 	slices.SortFunc(pods, func(a, b *v1.Pod) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
+	// While the running scheduler asks for nodes, pods wait for the zones that have none.
+	box.Backlog.SetAutoscaler(slices.ContainsFunc(box.Placeholders(), func(pod *v1.Pod) bool {
+		p, _ := placeholders.Read(pod)
+		return p.Purpose == placeholders.Ask
+	}))
 	r := &Report{Pods: []Pod{}}
 	byTemplate := map[types.UID]Pod{}
 	for i, pod := range pods {
@@ -115,8 +121,12 @@ func explainPod(ctx context.Context, box *sandbox.Sandbox, pod *v1.Pod) (Pod, er
 	if p.State, p.Node = Schedulable, trial.Node; p.Node != "" {
 		if p.Finding = trial.Provisioning(); p.Finding != nil {
 			p.State = Provisioning
+		} else if pod.Spec.SchedulerName == v1.DefaultSchedulerName {
+			if p.Finding, err = blockedByHolds(ctx, box, pod, p.Node); p.Finding != nil {
+				p.State, p.Node = Unschedulable, ""
+			}
 		}
-		return p, nil
+		return p, err
 	}
 	node, victims, err := trial.Preempt(ctx)
 	if p.State, p.Node = Preempting, node; err != nil || node != "" {

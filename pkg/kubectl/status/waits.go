@@ -68,8 +68,11 @@ func (r *Report) printWaits(page *report.Page) {
 		rows := [][]report.Cell{report.Cells(report.Heading, "NAMESPACE", "POD", "PLACEHOLDER")}
 		for _, p := range r.Placeholders {
 			does := "holds room on " + cmp.Or(p.Node, "no node yet")
-			if p.Purpose == placeholders.Ask {
+			switch p.Purpose {
+			case placeholders.Ask:
 				does = "asks for a node in " + p.Zones
+			case placeholders.Keep:
+				does = "keeps node " + p.Node + " from being removed"
 			}
 			rows = append(rows, report.Cells(report.Plain, p.Namespace, p.Pod, does))
 		}

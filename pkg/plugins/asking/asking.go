@@ -116,6 +116,7 @@ func (r refusal) listAvoided(request *backlog.Request) {
 		if !inZone || hostname == "" || status == nil || !slices.Contains(unseen, status.Plugin()) {
 			continue
 		}
+		request.AvoidedNodes = append(request.AvoidedNodes, r.Topology.Node(position).Name)
 		if request.Avoid = append(request.Avoid, hostname); taken[position] {
 			request.TakenBySiblings = append(request.TakenBySiblings, hostname)
 		}

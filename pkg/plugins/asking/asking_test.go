@@ -55,7 +55,8 @@ func TestSeatAsksForWhatStockWouldNotAdd(t *testing.T) {
 			require.Empty(t, trial.Node)
 			got := trial.Ask()
 			if got != nil {
-				got.Group = c.want.Group
+				require.ElementsMatch(t, got.Avoid, got.AvoidedNodes)
+				got.Group, got.AvoidedNodes = c.want.Group, nil
 			}
 			require.Equal(t, c.want, got)
 		})

@@ -36,6 +36,8 @@ type Cycle struct {
 	diagnosis.Circumstances
 	// Withheld, if set, takes the nodes out that the pod is not offered while its new volume waits for a zone.
 	Withheld func(position int) bool
+	// GotNoOtherZone is true if the group has waited in vain for an autoscaler to open a zone.
+	GotNoOtherZone bool
 	// Request is set once the cycle has failed, if an autoscaler should be asked for a node.
 	Request *backlog.Request
 	// HeldNode is where a placeholder keeps the pod's room from the default scheduler, or "".

@@ -24,6 +24,9 @@ import (
 // zonesWanted is how many zones an autoscaler is asked to open in all: with three, one can fail and leave a majority.
 const zonesWanted = 3
 
+// mostFallbacks is enough to tell that a pod has room to spare.
+const mostFallbacks = 16
+
 // Wait is one cycle's restriction.
 type Wait struct {
 	*whatif.Filters
@@ -32,6 +35,9 @@ type Wait struct {
 	members map[int]int
 	// awaited are the zones with the fewest members, of those that are worth waiting for.
 	awaited []*zone
+	// below are all that have fewer members than some other, and most is the number that the fullest has.
+	below []*zone
+	most  int
 	// OtherZones is set if backlog.OtherZone is awaited.
 	OtherZones backlog.OtherZones
 }
@@ -45,13 +51,16 @@ func Restrict(f *whatif.Filters, b *backlog.Backlog) *Wait {
 	if len(w.members) == 0 {
 		return nil
 	}
-	most := slices.Max(slices.Collect(maps.Values(w.members)))
-	for _, z := range w.zonesBelow(most) {
+	w.most = slices.Max(slices.Collect(maps.Values(w.members)))
+	w.below = w.zonesBelow()
+	for _, z := range w.below {
 		if len(w.awaited) > 0 && z.members > w.awaited[0].members {
 			break
 		}
-		if z.recall(most); !z.over() && (slices.ContainsFunc(z.nodes, f.OnceEmptied) || z.canBeBought()) {
+		if z.recall(); !z.over() && (slices.ContainsFunc(z.nodes, f.OnceEmptied) || z.canBeBought()) {
 			w.awaited = append(w.awaited, z)
+		} else if z.name == backlog.OtherZone {
+			f.GotNoOtherZone = true
 		}
 	}
 	if len(w.awaited) == 0 {
@@ -66,15 +75,15 @@ func Restrict(f *whatif.Filters, b *backlog.Backlog) *Wait {
 }
 
 // zonesBelow returns the zones that have fewer members than some other, those with the fewest first.
-func (w *Wait) zonesBelow(most int) (below []*zone) {
-	if most == 0 {
+func (w *Wait) zonesBelow() (below []*zone) {
+	if w.most == 0 {
 		return nil
 	}
 	zones := w.Topology.Zones()
 	nodes := w.Home.Span(zones).Nodes
 	preferred, anyWillDo := w.preferredZones(nodes)
 	for _, number := range preferred {
-		if w.members[number] < most && w.Ranking.ChoosesZone() {
+		if w.members[number] < w.most && w.Ranking.ChoosesZone() {
 			below = append(below, w.newZone(zones.Names[number], number, nodes[number], w.members[number]))
 		}
 	}
@@ -164,10 +173,26 @@ func (w *Wait) Forgoes(statuses fwk.NodeToStatusReader) bool {
 	})
 }
 
-// Start begins the waits that have not begun.
+// Fallbacks returns some nodes that only the wait keeps from the pod, those of the emptiest zones first.
+func (w *Wait) Fallbacks(statuses fwk.NodeToStatusReader) (nodes []string) {
+	byZone := w.Home.Span(w.Topology.Zones()).Nodes
+	for _, zone := range slices.SortedFunc(maps.Keys(byZone), func(a, b int) int { return cmp.Or(w.members[a]-w.members[b], a-b) }) {
+		for _, position := range byZone[zone] {
+			if len(nodes) == mostFallbacks {
+				return nodes
+			}
+			if name := w.Topology.Node(position).Name; slices.Contains(statuses.Get(name).Reasons(), names.ReasonWaiting) {
+				nodes = append(nodes, name)
+			}
+		}
+	}
+	return nodes
+}
+
+// Start begins the waits that have not begun. Those for the next best zones run meanwhile, so that they do not add up.
 func (w *Wait) Start() {
-	for _, z := range w.awaited {
-		if z.Since.IsZero() {
+	for _, z := range w.below {
+		if z.recall(); z.Since.IsZero() {
 			z.Since = w.Now
 			z.remember()
 		}

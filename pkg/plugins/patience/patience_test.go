@@ -10,9 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
@@ -196,5 +198,47 @@ func TestPassingCordonsLeaveNoTrace(t *testing.T) {
 			}
 		}
 		require.Equal(t, []int{3, 3, 3}, []int{counts["a1"], counts["b1"], counts["c1"]}, "seed %d", seed)
+	}
+}
+
+func TestWaitsForSeveralZonesDoNotAddUp(t *testing.T) {
+	d := newDatabase(t, f.Zonal, nil, append(f.Nodes("b1 c1 d1", f.Cordoned), f.Node("a1"))...)
+	d.run("a1", "a1", "a1", "b1", "b1", "c1")
+	pod := d.pod(6)
+	d.Refuses(pod, diagnosis.WaitingForZone)
+	d.Clock.Step(time.Minute)
+	require.Equal(t, "a1", d.Schedule(pod).Node)
+}
+
+func TestZoneIsNotWorthAStrandedVictimOrABrokenBudget(t *testing.T) {
+	victim := func(options ...f.PodOption) *v1.Pod {
+		return ns.Pod("victim", append(options, f.On("b1"), f.CPU("8"))...)
+	}
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: string(ns), Name: "victim"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: f.Selects("victim")}}
+	tied := append(ns.Disk("data", f.InZone("b")), victim(f.Mounts("data")))
+	for name, c := range map[string]struct {
+		objects []runtime.Object
+		want    string
+	}{
+		"a victim that can move":         {[]runtime.Object{f.Node("a1"), victim()}, "b1"},
+		"one with a volume there":        {append(f.Nodes("a1"), tied...), ""},
+		"one that a budget protects":     {[]runtime.Object{f.Node("a1"), victim(), budget}, ""},
+		"no room elsewhere, as in stock": {append(f.Nodes("a1", f.CPUs(1)), tied...), "b1"},
+	} {
+		d := newDatabase(t, f.Zonal, []f.PodOption{f.PriorityValue(10)}, append(c.objects, f.Node("b1"))...)
+		d.run("a1")
+		node, _, err := d.Schedule(d.pod(1)).Preempt(d.Ctx)
+		require.NoError(t, err)
+		require.Equal(t, c.want, node, name)
+	}
+}
+
+func TestHeldNodeChoosesTheNodeButNotTheZone(t *testing.T) {
+	for held, want := range map[string]string{"b2": "b2", "a2": "b1"} {
+		d := newDatabase(t, f.Zonal, nil, append(f.Nodes("a1 a2 b1", f.CPUs(64)), f.Node("b2", f.CPUs(2)))...)
+		d.run("a1")
+		d.Backlog.SetHeld(map[cache.ObjectName]string{cache.NewObjectName(string(ns), "data-db-1"): held})
+		d.Settings.ZoneWait = 0
+		require.Equal(t, want, d.Schedule(d.pod(1)).Node)
 	}
 }

@@ -57,8 +57,8 @@ func (z *zone) remember() {
 }
 
 // recall finds the group's wait for the zone. One that is over spares the later members theirs, while the group stays two ahead of the zone.
-func (z *zone) recall(most int) {
-	w, twoAhead := z.wait, most-z.members >= 2
+func (z *zone) recall() {
+	w, twoAhead := z.wait, z.wait.most-z.members >= 2
 	var known bool
 	if z.ZoneWait, known = w.backlog.ZoneWait(w.Self.Group, z.name); !known {
 		if z.Since = z.underEarlierLeader(twoAhead); !z.Since.IsZero() {

@@ -47,10 +47,6 @@ func (s *search) run(classes *classifier) sets.Set[string] {
 	if position, ok := s.Topology.Position(s.Pod.Status.NominatedNodeName); ok && s.anyFeasible([]int{position}) {
 		return sets.New(s.Pod.Status.NominatedNodeName)
 	}
-	// On any other node, the default scheduler may be taking the same room.
-	if position, ok := s.Topology.Position(s.HeldNode); ok && s.Home.Has(position) && s.Harm(position) == 0 && s.anyFeasible([]int{position}) {
-		return sets.New(s.HeldNode)
-	}
 	tiers := []cycle.Tier{{Parts: [][]int{s.Home.Nodes}}}
 	if s.Ranking != nil {
 		tiers = s.Ranking.Tiers(s.anyFeasible)
@@ -68,10 +64,25 @@ func (s *search) run(classes *classifier) sets.Set[string] {
 			}
 		}
 		if len(s.sample) > 0 || s.nextHarm == 0 {
-			return s.sample
+			return s.preferHeld()
 		}
 		s.maxHarm, s.nextHarm = s.nextHarm, 0
 	}
+}
+
+// preferHeld returns the held node, if that is in a zone that the search chose too, and else the sample.
+// On any other node, the default scheduler may be taking the same room.
+func (s *search) preferHeld() sets.Set[string] {
+	held, ok := s.Topology.Position(s.HeldNode)
+	if !ok || !s.Home.Has(held) || s.Harm(held) > s.maxHarm {
+		return s.sample
+	}
+	for name := range s.sample {
+		if position, _ := s.Topology.Position(name); s.Topology.Zones().Of[position] == s.Topology.Zones().Of[held] && s.anyFeasible([]int{held}) {
+			return sets.New(s.HeldNode)
+		}
+	}
+	return s.sample
 }
 
 func (s *search) draw(tier cycle.Tier) {

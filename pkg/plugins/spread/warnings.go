@@ -15,21 +15,27 @@ import (
 
 // unevenVolume describes a new volume that misses the zone that it should have had, which is permanent.
 func (r *ranking) unevenVolume(position int) string {
-	if r.NewVolume == "" || !r.choosesZone {
+	if r.NewVolume == "" {
 		return ""
 	}
-	chosen := r.zones.Of[position]
-	better, ok := r.betterZone(chosen)
-	if !ok {
+	chosen, missed := r.zones.Of[position], ""
+	if better, ok := r.betterZone(chosen); ok {
+		missed = fmt.Sprintf("%s, which has %d: %s", r.zoneName(better), r.inZone[better].members, r.whyNot(better))
+	} else if r.GotNoOtherZone && r.inZone[chosen].members > 0 {
+		missed = "another zone: no autoscaler has added a node in one"
+	} else {
 		return ""
 	}
-	return fmt.Sprintf("The volume for claim %s is being made in %s, which has %d other member(s) of %s, and not in %s, which has %d: %s. "+
+	return fmt.Sprintf("The volume for claim %s is being made in %s, which has %d other member(s) of %s, and not in %s. "+
 		"A volume cannot move. Once that is put right, kubectl zonal status says how to even the group out.",
-		r.NewVolume, r.zoneName(chosen), r.inZone[chosen].members, r.Self.Group, r.zoneName(better), r.inZone[better].members, r.whyNot(better))
+		r.NewVolume, r.zoneName(chosen), r.inZone[chosen].members, r.Self.Group, missed)
 }
 
 // betterZone returns the best zone that would have suited the group better, of those that the pod's node affinity allows.
 func (r *ranking) betterZone(chosen int) (int, bool) {
+	if !r.choosesZone {
+		return reach.None, false
+	}
 	selected := func(nodes []int) bool { return slices.ContainsFunc(nodes, r.Selects) }
 	cost := func(zone int) int { return -r.inZone[zone].members }
 	if !r.together {
