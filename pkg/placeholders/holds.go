@@ -101,8 +101,10 @@ func (p *pass) decide(c *claimant) *wanted {
 		return nil
 	}
 	position, verified := p.choose(c)
-	if position == reach.None {
-		return p.holdFallback(c)
+	if position == reach.None || p.vacancyOf(c, position) == outOfService {
+		if fallback := p.holdFallback(c); fallback != nil || position == reach.None {
+			return fallback
+		}
 	}
 	p.seat(c, position)
 	// The member's last pod keeps its room until it has stopped, and the default scheduler would count that twice.
@@ -154,13 +156,10 @@ func (p *pass) holdFallback(c *claimant) *wanted {
 	if nodes == nil {
 		return nil
 	}
-	position := nodes[0]
-	if c.held != nil {
-		position = nodes[max(0, slices.IndexFunc(nodes, func(position int) bool { return p.Topology.Node(position).Name == c.held.node }))]
-	}
+	held := slices.IndexFunc(nodes, func(position int) bool { return c.held != nil && p.Topology.Node(position).Name == c.held.node })
+	position, spare := nodes[max(0, held)], slack{usualSlack, spareCopies}
 	p.seat(c, position)
-	spare := slack{usualSlack, spareCopies}
-	if c.held == nil && slices.ContainsFunc(nodes, func(position int) bool { return spare.foundOn(p.outlook, c.demand, position) }) {
+	if held < 0 && slices.ContainsFunc(nodes, func(position int) bool { return spare.foundOn(p.outlook, c.demand, position) }) {
 		return nil
 	}
 	return p.hold(c, position)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -33,35 +34,42 @@ const (
 	runningOthers  = 24
 	queuedOthers   = 8
 	stopTime       = 4 * time.Second
-	nodeStartTime  = 3 * time.Second
 	upgradeSpace   = f.Namespace("upgrade")
 	members        = 3 * databases
 	upgradePodSize = "1500m"
+	nodeStartTime  = time.Second
 	// patienceForANode is how long a drain waits for a budget, and then the upgrade for the members, before it goes on regardless.
 	patienceForANode = 20 * time.Second
 )
 
 // BenchmarkNodePoolUpgrade drains and replaces each node of a full cluster in turn, with the stock scheduler alone and with ours beside it.
+// The new node is added either as the drain begins, and is then ready while pods still stop, or after the old one has gone.
 func BenchmarkNodePoolUpgrade(b *testing.B) {
 	require.NoError(b, cluster.Build())
-	for _, priorities := range []bool{false, true} {
-		for _, config := range []Config{Stock, Zonal} {
-			b.Run(fmt.Sprintf("priorities=%t/%s", priorities, config), func(b *testing.B) {
-				c, err := cluster.Start(b.Context(), cluster.Options{})
-				require.NoError(b, err)
-				defer c.Stop(false)
-				u := &upgrade{Cluster: c, b: b, ctx: b.Context()}
-				u.populate(config, priorities)
-				u.measure()
-			})
+	for _, added := range []string{withTheDrain, "after-the-drain"} {
+		for _, priorities := range []bool{false, true} {
+			for _, config := range []Config{Stock, Zonal} {
+				b.Run(fmt.Sprintf("%s/priorities=%t/%s", added, priorities, config), func(b *testing.B) {
+					c, err := cluster.Start(b.Context(), cluster.Options{})
+					require.NoError(b, err)
+					defer c.Stop(false)
+					u := &upgrade{c, b, b.Context(), added}
+					u.populate(config, priorities)
+					u.measure()
+				})
+			}
 		}
 	}
 }
+
+const withTheDrain = "with-the-drain"
 
 type upgrade struct {
 	*cluster.Cluster
 	b   *testing.B
 	ctx context.Context
+	// added says when a new node is.
+	added string
 }
 
 func (u *upgrade) populate(config Config, priorities bool) {
@@ -128,6 +136,8 @@ func (u *upgrade) measure() {
 	preempted, err := u.Client.CoreV1().Events(string(upgradeSpace)).List(u.ctx, metav1.ListOptions{FieldSelector: "reason=Preempted"})
 	require.NoError(u.b, err)
 	rejected := u.Hardware.Rejected(string(upgradeSpace))
+	for _, p := range rejected {
+	}
 	u.b.ReportMetric(down, "member-s-down")
 	u.b.ReportMetric(float64(members-len(u.pods("db").Running())), "stranded")
 	u.b.ReportMetric(float64(forced), "over-budget")
@@ -142,7 +152,7 @@ func (u *upgrade) replace(node string) (forced int) {
 	nodes, pods := u.Client.CoreV1().Nodes(), u.Client.CoreV1().Pods(string(upgradeSpace))
 	patch := func(name, text string) {
 		_, err := nodes.Patch(u.ctx, name, types.MergePatchType, []byte(text), metav1.PatchOptions{})
-		require.NoError(u.b, err)
+		assert.NoError(u.b, err)
 	}
 	drain := func(limit time.Duration, remove func(*v1.Pod)) {
 		u.await(limit, func() bool {
@@ -156,7 +166,17 @@ func (u *upgrade) replace(node string) (forced int) {
 			return len(left.Items) == 0
 		})
 	}
-	patch(node, `{"spec":{"unschedulable":true}}`)
+	var booting sync.WaitGroup
+	add := func() {
+		require.NoError(u.b, u.Create(u.ctx, f.Node(node+"-new", f.CPUs(10), f.Tainted(v1.TaintNodeNotReady, v1.TaintEffectNoSchedule))))
+		booting.Go(func() {
+			time.Sleep(nodeStartTime)
+			patch(node+"-new", `{"spec":{"taints":null}}`)
+		})
+	}
+	if patch(node, `{"spec":{"unschedulable":true}}`); u.added == withTheDrain {
+		add()
+	}
 	drain(patienceForANode, func(pod *v1.Pod) {
 		// Without retries, which would wait out a budget's refusal here.
 		_ = u.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
@@ -168,9 +188,10 @@ func (u *upgrade) replace(node string) (forced int) {
 		}
 	})
 	require.NoError(u.b, u.Delete(u.ctx, f.Node(node)))
-	require.NoError(u.b, u.Create(u.ctx, f.Node(node+"-new", f.CPUs(10), f.Tainted(v1.TaintNodeNotReady, v1.TaintEffectNoSchedule))))
-	time.Sleep(nodeStartTime)
-	patch(node+"-new", `{"spec":{"taints":null}}`)
+	if u.added != withTheDrain {
+		add()
+	}
+	booting.Wait()
 	u.await(patienceForANode, func() bool { return len(u.pods("db").Running()) == members })
 	return forced
 }

@@ -29,7 +29,7 @@ func (s *State) faultOf(placeholder *v1.Pod) string {
 	switch purpose := placeholder.Labels[names.Prefix+"placeholder"]; {
 	case purpose == "ask" && !waits:
 		return "no pod waits for a node"
-	case purpose == "keep" && (!(waits || s.isPlaced(pod)) || !s.anyoneIsComingBack()):
+	case purpose == "keep" && ((!waits && !s.isPlaced(pod)) || !s.anyoneIsComingBack()):
 		return "no seat displaces a pod"
 	case purpose != "hold":
 		return ""
