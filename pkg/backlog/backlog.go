@@ -31,6 +31,7 @@ type Backlog struct {
 	requesting catalog.Multimap[members.Ref, types.UID]
 	displaced  map[types.UID]Displaced
 	held       map[cache.ObjectName]string
+	contested  bool
 	waits      map[waitKey]*ZoneWait
 	// began is when this process first tried a pod, and so when it became the leader.
 	began, swept time.Time
@@ -47,6 +48,8 @@ type Entry struct {
 	AskedBecauseOf []*members.Member
 	// Fallbacks are nodes that the pod gives up while its new volume waits for a zone.
 	Fallbacks []string
+	// HeadStartEnds is set if the pod has left room to the default scheduler.
+	HeadStartEnds time.Time
 	// Note is added to the message if the pod's binding fails.
 	Note string
 }
@@ -147,29 +150,4 @@ func (b *Backlog) WakeAll() {
 	for _, entry := range b.Entries() {
 		b.wake(entry.Pod.UID)
 	}
-}
-
-// HoldKey names a member across its pods. A Deployment's next pod is another member, with the same claim.
-func HoldKey(m *members.Member) cache.ObjectName {
-	if len(m.Claims) > 0 {
-		return cache.MetaObjectToName(m.Claims[0].PersistentVolumeClaim)
-	}
-	return cache.NewObjectName(m.Group.Namespace, "pod/"+m.Name)
-}
-
-// SetHeld replaces the nodes that are held, by HoldKey.
-func (b *Backlog) SetHeld(nodes map[cache.ObjectName]string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.held = nodes
-}
-
-// HeldFor returns the node on which room is held for a member, or "".
-func (b *Backlog) HeldFor(m *members.Member) string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.held) == 0 {
-		return ""
-	}
-	return b.held[HoldKey(m)]
 }

@@ -10,6 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
@@ -87,11 +88,20 @@ func (e *exam) diagnose() Finding {
 	if refusal := e.verdicts.preFilterRefusal(); refusal != nil {
 		return Finding{Cause: Undetermined, Evidence: refusal.Plugin() + " refused the pod: " + refusal.Message(), Remedy: "act on that reason"}
 	}
+	// Such a node is left alone only for a moment. The pod waits for the others.
+	if others := slices.DeleteFunc(slices.Clone(selected), e.isLeftToDefaultScheduler); len(others) > 0 {
+		selected = others
+	}
 	if e.Wait != nil {
 		return e.waiting(selected)
 	}
 	finding := e.funnel(selected)
 	return finding.withNote(e.autoscalerNote(e.unseen))
+}
+
+func (e *exam) isLeftToDefaultScheduler(position int) bool {
+	status := e.verdicts.firstRefusal(position)
+	return status != nil && slices.Contains(status.Reasons(), names.ReasonRacing)
 }
 
 // tying returns the pod's claims that keep it off some nodes.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
@@ -34,7 +35,7 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, suite *plugins.Suit
 		}
 	})
 	for _, name := range slices.Sorted(maps.Keys(suite.Profiles)) {
-		c.serve(&holder{Profile: suite.Profiles[name], framework: sched.Profiles[name], sharesQueue: sched.Profiles.HandlesSchedulerName(v1.DefaultSchedulerName)})
+		c.serve(&holder{suite.Profiles[name], sched.Profiles[name], sched.Profiles.HandlesSchedulerName(v1.DefaultSchedulerName), cache.NewExpiring()})
 	}
 	for _, purpose := range purposes() {
 		metrics.Placeholders.WithLabelValues(string(purpose)).Set(0)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
@@ -16,6 +17,8 @@ import (
 const (
 	// verifyEvery is how often the filters are asked again about a node that is held. Its room is checked at each pass.
 	verifyEvery = 3 * time.Second
+	// retryHopelessAfter keeps pods that the filters refuse everywhere from using up each pass.
+	retryHopelessAfter = 10 * time.Second
 	// The filters are asked about at most mostTried nodes of a vacancy, until they have accepted mostScored.
 	mostTried, mostScored = 100, 8
 )
@@ -72,7 +75,7 @@ func (p *pass) nodesInFlux(c *claimant) []int {
 	if p.inFlux == nil {
 		p.inFlux = []int{}
 		for position, info := range p.Nodes {
-			if node := info.Node(); p.HasTerminating(position) || node.Spec.Unschedulable || len(node.Spec.Taints) > 0 {
+			if node := info.Node(); (p.HasTerminating(position) || node.Spec.Unschedulable || len(node.Spec.Taints) > 0) && p.lowestRival(position) != noRival {
 				p.inFlux = append(p.inFlux, position)
 			}
 		}
@@ -89,12 +92,23 @@ func (p *pass) choose(c *claimant) (int, time.Time) {
 			heldAt, heldVacancy = position, p.vacancyOf(c, position)
 		}
 	}
-	fresh := heldVacancy != noVacancy && p.Now.Sub(c.held.verified) < verifyEvery
-	if fresh && heldVacancy == vacant {
+	late := time.Now().After(p.deadline)
+	fresh := heldVacancy != noVacancy && (late || p.Now.Sub(c.held.verified) < verifyEvery)
+	switch {
+	case fresh && (late || heldVacancy == vacant):
 		return heldAt, c.held.verified
+	case late:
+		return reach.None, time.Time{}
+	}
+	candidates, tried := p.candidates(c), attempt{pod: c.pod.UID}
+	for v := range candidates {
+		tried.candidates[v] = len(candidates[v])
+	}
+	if _, hopeless := p.hopeless.Get(tried); hopeless && heldVacancy == noVacancy {
+		return reach.None, time.Time{}
 	}
 	var rehearsal *plugins.Rehearsal
-	for v, nodes := range p.candidates(c) {
+	for v, nodes := range candidates {
 		stays := vacancy(v) == heldVacancy && heldVacancy != noVacancy && (heldVacancy != outOfService || p.contested(c.demand, heldAt))
 		if stays && fresh {
 			return heldAt, c.held.verified
@@ -120,7 +134,16 @@ func (p *pass) choose(c *claimant) (int, time.Time) {
 			return rehearsal.Best(p.ctx, accepted), p.Now
 		}
 	}
+	if tried.candidates != [noVacancy]int{} {
+		p.hopeless.Set(tried, true, retryHopelessAfter)
+	}
 	return reach.None, time.Time{}
+}
+
+// attempt tells apart the searches for a pod's node that are worth making again.
+type attempt struct {
+	pod        types.UID
+	candidates [noVacancy]int
 }
 
 // candidates returns the nodes that are worth holding, by vacancy. A seat is reason enough for a node that is in service or starting.

@@ -33,6 +33,8 @@ const (
 	leastRest  = 10 * time.Millisecond
 	// passEvery is for what changes with time alone.
 	passEvery = time.Second
+	// cacheLag is when a change gets a second pass, in case the scheduler's cache heard of it after we did.
+	cacheLag = 50 * time.Millisecond
 )
 
 // controller serves all profiles of one scheduler, while that leads.
@@ -100,12 +102,14 @@ func (c *controller) notify() {
 
 func (c *controller) run(ctx context.Context) {
 	cache.WaitForCacheSync(ctx.Done(), c.synced)
-	for ctx.Err() == nil {
+	for idle := passEvery; ctx.Err() == nil; {
 		took := c.reconcile(ctx)
 		time.Sleep(max(leastRest, restFactor*took))
 		select {
 		case <-c.changed:
-		case <-time.After(passEvery):
+			idle = cacheLag
+		case <-time.After(idle):
+			idle = passEvery
 		case <-ctx.Done():
 		}
 	}
@@ -157,7 +161,7 @@ func (c *controller) currentHolds() map[string]*wanted {
 // planHolds also returns how long it waited for a cycle to end.
 func (c *controller) planHolds(ctx context.Context, h *holder, held map[string]*wanted) (_ []*wanted, waited time.Duration) {
 	if !h.Settings.HoldRoom || len(h.claimants(held, c.watch.hasRivals())) == 0 {
-		h.Backlog.SetHeld(nil)
+		h.Backlog.SetHeld(nil, false)
 		return nil, 0
 	}
 	asked := time.Now()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	expiring "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -20,7 +21,8 @@ import (
 
 const (
 	// timeToTake is how long room that has come free stays held for a pod without a seat.
-	timeToTake = 30 * time.Second
+	timeToTake    = 30 * time.Second
+	longestSearch = 50 * time.Millisecond
 	// quotaLag is how long a deleted pod may still be counted in its namespace's quota.
 	quotaLag = 10 * time.Second
 )
@@ -31,6 +33,8 @@ type holder struct {
 	framework framework.Framework
 	// sharesQueue is true if this process serves the default scheduler's pods too, which then see our nominations.
 	sharesQueue bool
+	// hopeless holds the attempts that have just found no node.
+	hopeless *expiring.Expiring
 }
 
 // pass is one round of decisions. It has the profile's snapshot to itself.
@@ -39,6 +43,8 @@ type pass struct {
 	*outlook
 	ctx    context.Context
 	quotas quotas
+	// deadline is when it stops asking the filters, since no pod is scheduled meanwhile.
+	deadline time.Time
 	// siblingNodes holds the nodes with a member, by group.
 	siblingNodes map[members.Ref]map[int]int
 	// withRoom holds the nodes that may still have room for a member of a cohort.
@@ -67,6 +73,7 @@ func (h *holder) holds(ctx context.Context, moment seats.Moment, claimants []*cl
 	for c, position := range roomy {
 		p.seat(c, position)
 	}
+	p.deadline = time.Now().Add(longestSearch)
 	held, perTenant := map[cache.ObjectName]string{}, map[string]int{}
 	for _, c := range claimants {
 		// One past the bounds is planned, so that the metric shows that some are missing.
@@ -78,7 +85,7 @@ func (h *holder) holds(ctx context.Context, moment seats.Moment, claimants []*cl
 			perTenant[c.Group.Namespace]++
 		}
 	}
-	h.Backlog.SetHeld(held)
+	h.Backlog.SetHeld(held, len(rivals) > 0)
 	return all
 }
 

@@ -1,6 +1,7 @@
 package placeholders
 
 import (
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -27,13 +28,14 @@ type outlook struct {
 	settled  map[int]fwk.NodeInfo
 	arriving map[int][]room.Demand
 	// rivals holds one waiting pod of each of the default scheduler's workloads.
-	rivals []room.Demand
+	rivals       []room.Demand
+	lowestRivals map[int]int64
 	// wantedClaims are those that the waiting pods mount.
 	wantedClaims sets.Set[cache.ObjectName]
 }
 
 func newOutlook(moment seats.Moment, waiting []*v1.Pod) *outlook {
-	o := &outlook{Moment: moment, settled: map[int]fwk.NodeInfo{}, arriving: map[int][]room.Demand{}, wantedClaims: sets.New[cache.ObjectName]()}
+	o := &outlook{Moment: moment, settled: map[int]fwk.NodeInfo{}, arriving: map[int][]room.Demand{}, lowestRivals: map[int]int64{}, wantedClaims: sets.New[cache.ObjectName]()}
 	seen := sets.New[types.UID]()
 	for _, pod := range waiting {
 		for claim := range reach.ClaimNames(pod) {
@@ -98,16 +100,32 @@ func (o *outlook) take(d room.Demand, position int) {
 
 // contested reports whether a waiting pod of the default scheduler's will take room on the node as soon as it can, unless that is held.
 func (o *outlook) contested(d room.Demand, position int) bool {
-	opens := d.Readiness(position) != snapshot.Open
-	if !opens && !o.HasTerminating(position) {
-		return false
+	return (o.HasTerminating(position) || d.Readiness(position) != snapshot.Open) && o.lowestRival(position) <= int64(priorityOf(d))
+}
+
+// noRival is above every priority.
+const noRival = math.MaxInt64
+
+// lowestRival returns the lowest priority among the waiting pods that a node will take once its room frees or opens.
+func (o *outlook) lowestRival(position int) int64 {
+	lowest, known := o.lowestRivals[position]
+	if known {
+		return lowest
 	}
-	return len(o.rivals) > mostKindsOfRival || slices.ContainsFunc(o.rivals, func(rival room.Demand) bool {
-		readiness := rival.Readiness(position)
+	if lowest = noRival; len(o.rivals) > mostKindsOfRival {
+		lowest = math.MinInt64
+	}
+	for _, rival := range o.rivals {
+		if int64(priorityOf(rival)) >= lowest || !rival.FitsOn(o.node(position)) {
+			continue
+		}
 		// One that fits there now has been refused for another reason.
-		return priorityOf(rival) <= priorityOf(d) && readiness != snapshot.Closed && rival.FitsOn(o.node(position)) &&
-			(readiness != snapshot.Open || !rival.FitsOn(o.Nodes[position]))
-	})
+		if readiness := rival.Readiness(position); readiness != snapshot.Closed && (readiness != snapshot.Open || !rival.FitsOn(o.Nodes[position])) {
+			lowest = int64(priorityOf(rival))
+		}
+	}
+	o.lowestRivals[position] = lowest
+	return lowest
 }
 
 func priorityOf(d room.Demand) int32 { return corehelpers.PodPriority(d.Info.GetPod()) }

@@ -58,9 +58,9 @@ func newWriter(pods coreclient.PodInterface, o *owner) *writer {
 func (w *writer) apply(ctx context.Context, all []*wanted, watched map[string]*v1.Pod) map[string]*v1.Pod {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
+	w.backoff.GC()
 	existing := w.withOwnWrites(watched)
 	if len(all) == 0 && len(existing) == 0 {
-		w.backoff.GC()
 		w.owner.release(ctx)
 		return existing
 	}

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
@@ -28,6 +29,8 @@ type refusal struct {
 	waitEnds time.Time
 	// fallbacks are some of the nodes on which it could run now.
 	fallbacks []string
+	// headStartEnds is zero unless the pod may have left a node to the default scheduler.
+	headStartEnds time.Time
 }
 
 // placed ends a cycle that found a node. The wait may be nil.
@@ -45,9 +48,12 @@ func (p *Profile) placed(c *cycle.Cycle, wait *patience.Wait) {
 // examine runs before preemption, so that PendingReason can say what it finds.
 func (p *Profile) examine(f *whatif.Filters, wait *patience.Wait, statuses fwk.NodeToStatusReader) *refusal {
 	r := &refusal{Cycle: f.Cycle, waits: wait != nil}
-	if wait != nil && wait.Forgoes(statuses) {
+	if wait != nil && wait.Costs(statuses) {
 		wait.Start()
 		r.Wait, r.waitEnds, r.fallbacks = wait.Describe(), wait.Next(), wait.Fallbacks(statuses)
+	}
+	if f.OnlyHeldNode && f.Forgoes(statuses, names.ReasonRacing, func(position int) bool { return f.WhyWithheld(position) == names.ReasonRacing }) {
+		r.headStartEnds = p.Backlog.HeadStartEnds(f.Pod.UID)
 	}
 	if p.Backlog.HasAutoscaler() {
 		r.Request = asking.RequestFor(f, wait, statuses)
@@ -80,7 +86,7 @@ func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, n
 	if nominated != "" {
 		r.Request, r.fallbacks = nil, nil
 	}
-	inTheWay, entry := seats.Blocking(r.Seats()), backlog.Entry{Pod: pod, Request: r.Request, Fallbacks: r.fallbacks}
+	inTheWay, entry := seats.Blocking(r.Seats()), backlog.Entry{Pod: pod, Request: r.Request, Fallbacks: r.fallbacks, HeadStartEnds: r.headStartEnds}
 	for i := 0; r.Request != nil && i < len(inTheWay); i++ {
 		entry.AskedBecauseOf = append(entry.AskedBecauseOf, inTheWay[i].Member)
 	}
@@ -93,8 +99,10 @@ func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, n
 		groups = append(groups, r.Self.Group)
 	}
 	p.waker.Wait(pod, groups, inTheWay)
-	if !r.waitEnds.IsZero() {
-		p.waker.WakeAt(pod.UID, r.waitEnds)
+	for _, due := range []time.Time{r.waitEnds, r.headStartEnds} {
+		if !due.IsZero() {
+			p.waker.WakeAt(pod.UID, due)
+		}
 	}
 	return status
 }

@@ -29,7 +29,7 @@ func (p *Profile) Rehearse(ctx context.Context, fw framework.Framework, pod *v1.
 	if err != nil {
 		return nil
 	}
-	c.Searched, c.Rehearsed = true, true
+	c.Searched, c.Rehearsed, c.OnlyHeldNode = true, true, false
 	r := &Rehearsal{whatif.New(ctx, fw, state, c), search.PreFilter(ctx, fw, state, c), state}
 	if !r.framework.Passed() {
 		return nil

@@ -78,6 +78,7 @@ func (p *Profile) Begin(fw framework.Framework, state fwk.CycleState, pod *v1.Po
 	}
 	c, entry := cycle.Begin(state, p.View(pod, nodes)), p.Backlog.Begin(pod.UID)
 	c.Asked, c.HeldNode = entry.Request != nil && !entry.Declined, p.Backlog.HeldFor(c.Self)
+	c.OnlyHeldNode = c.HeldNode != "" && p.Backlog.StaysWithHold(entry)
 	return c, nil
 }
 

@@ -176,6 +176,27 @@ func TestPendingPodGetsTheRoomThatBothSchedulersWaitFor(t *testing.T) {
 	s.endsCleanly()
 }
 
+func TestPreemptorDoesNotRaceForANodeThatOpensMeanwhile(t *testing.T) {
+	s := newScene(t)
+	s.besideDefaultScheduler()
+	urgent := s.urgent()
+	s.nodes("a1")
+	s.start(s.Pod("victim", f.CPU("8"), theirs))
+	s.running("victim", 1)
+	s.Hardware.SetFaults(cluster.Faults{Admission: true, SlowToStop: func(pod *v1.Pod) bool { return pod.Name == "victim" }})
+	s.start(s.Pod("web", f.CPU("8"), theirs), s.Pod("db", f.CPU("8"), urgent))
+	s.heldOn("a1")
+	s.refused("web", 1)
+	settle()
+	s.nodes("a2")
+	s.runsOn("web", "a2")
+	// With nobody else to take it, a node is taken without waiting for the victim.
+	s.start(s.Pod("too-large", f.CPU("9"), theirs))
+	s.nodes("a3")
+	s.runsOn("db", "a3")
+	s.endsCleanly()
+}
+
 func TestSeveralMembersAreHeldWhereEachCanRun(t *testing.T) {
 	s := newScene(t)
 	s.besideDefaultScheduler()

@@ -47,6 +47,7 @@ const (
 	ReasonSeatKept    = "node(s) were kept for an absent member"
 	ReasonRoomKept    = "node(s) had room that an absent member needs"
 	ReasonWaiting     = "node(s) were outside the zone that the pod's new volume waits for"
+	ReasonRacing      = "node(s) had room that the default scheduler may be taking"
 	ReasonMaxPerNode  = "node(s) were at the group's max-per-node"
 	ReasonMaxPerZone  = "node(s) were in a zone at the group's max-per-zone"
 	ReasonZoneFull    = "node(s) were in a zone at its zone-pod-capacity"

@@ -41,7 +41,10 @@ type Cycle struct {
 	// Request is set once the cycle has failed, if an autoscaler should be asked for a node.
 	Request *backlog.Request
 	// HeldNode is where a placeholder keeps the pod's room from the default scheduler, or "".
-	HeldNode    string
+	HeldNode string
+	// OnlyHeldNode is true while the pod is offered no other, but for the one that it is nominated to.
+	OnlyHeldNode bool
+
 	Preferences []Preference
 	// ScoreClasses tell apart the nodes that a score may rate differently.
 	ScoreClasses []ScoreClass
@@ -113,8 +116,16 @@ func (c *Cycle) MayWait() bool {
 	return stated > 0 || (!ok && c.Settings.ZoneWait > 0)
 }
 
-// IsWithheld applies Withheld.
-func (c *Cycle) IsWithheld(position int) bool { return c.Withheld != nil && c.Withheld(position) }
+// WhyWithheld returns the reason why the pod is not offered a node for now, or "".
+func (c *Cycle) WhyWithheld(position int) string {
+	switch {
+	case c.Withheld != nil && c.Withheld(position):
+		return names.ReasonWaiting
+	case c.OnlyHeldNode && !slices.Contains([]string{c.HeldNode, c.Pod.Status.NominatedNodeName}, c.Topology.Node(position).Name):
+		return names.ReasonRacing
+	}
+	return ""
+}
 
 // MayHarm reports whether Harm can be above zero.
 func (c *Cycle) MayHarm() bool {

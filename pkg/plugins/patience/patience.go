@@ -18,7 +18,6 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/whatif"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // zonesWanted is how many zones an autoscaler is asked to open in all: with three, one can fail and leave a majority.
@@ -156,21 +155,15 @@ func (w *Wait) withhold() {
 	}
 }
 
-// Forgoes reports whether a pod that found no node may have had one without the wait. Only then does the wait begin:
+// Costs reports whether a pod that found no node may have had one without the wait. Only then does the wait begin:
 // otherwise it would be over by the time that a full cluster gets its first new node.
-func (w *Wait) Forgoes(statuses fwk.NodeToStatusReader) bool {
-	return slices.ContainsFunc(w.Home.Nodes, func(position int) bool {
-		status := statuses.Get(w.Topology.Node(position).Name)
-		switch reasons := status.Reasons(); {
-		case slices.Contains(reasons, names.ReasonSeatKept), slices.Contains(reasons, names.ReasonRoomKept):
-			// A node could be asked for in any zone.
-			return w.backlog.HasAutoscaler()
-		case !w.Withheld(position):
-			return false
-		default:
-			return slices.Contains(reasons, names.ReasonWaiting) || (status.Code() == fwk.Unschedulable && snapshot.MayPreempt(w.Pod) && w.HasVictim(position, w.Pod))
-		}
-	})
+func (w *Wait) Costs(statuses fwk.NodeToStatusReader) bool {
+	// If a seat is in the way, a node could be asked for in any zone.
+	seatRefuses := func(position int) bool {
+		reasons := statuses.Get(w.Topology.Node(position).Name).Reasons()
+		return slices.Contains(reasons, names.ReasonSeatKept) || slices.Contains(reasons, names.ReasonRoomKept)
+	}
+	return w.Forgoes(statuses, names.ReasonWaiting, w.Withheld) || (w.backlog.HasAutoscaler() && slices.ContainsFunc(w.Home.Nodes, seatRefuses))
 }
 
 // Fallbacks returns some nodes that only the wait keeps from the pod, those of the emptiest zones first.

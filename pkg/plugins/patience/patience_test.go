@@ -237,7 +237,7 @@ func TestHeldNodeChoosesTheNodeButNotTheZone(t *testing.T) {
 	for held, want := range map[string]string{"b2": "b2", "a2": "b1"} {
 		d := newDatabase(t, f.Zonal, nil, append(f.Nodes("a1 a2 b1", f.CPUs(64)), f.Node("b2", f.CPUs(2)))...)
 		d.run("a1")
-		d.Backlog.SetHeld(map[cache.ObjectName]string{cache.NewObjectName(string(ns), "data-db-1"): held})
+		d.Backlog.SetHeld(map[cache.ObjectName]string{cache.NewObjectName(string(ns), "data-db-1"): held}, false)
 		d.Settings.ZoneWait = 0
 		require.Equal(t, want, d.Schedule(d.pod(1)).Node)
 	}

@@ -90,7 +90,7 @@ func (s *search) draw(tier cycle.Tier) {
 	size := s.size
 	for position := range s.candidates(tier) {
 		share := s.shareOf(position)
-		if share.closed || s.IsWithheld(position) || (tier.Except != nil && tier.Except(position)) || (share.softTainted >= s.size && s.SoftTainted(position)) {
+		if share.closed || s.WhyWithheld(position) != "" || (tier.Except != nil && tier.Except(position)) || (share.softTainted >= s.size && s.SoftTainted(position)) {
 			continue
 		}
 		if harm := s.Harm(position); harm > s.maxHarm {

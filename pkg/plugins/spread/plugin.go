@@ -21,7 +21,7 @@ const (
 	scoreKey fwk.StateKey = "PreScore" + names.VolumeZoneSpread
 )
 
-// Plugin is VolumeZoneSpread. It rejects a node only for a seat, or while a new volume waits for its zone.
+// Plugin is VolumeZoneSpread. It rejects a node only for a seat, or while that node is withheld.
 type Plugin struct {
 	cycle.Scored
 	handle fwk.Handle
@@ -67,7 +67,7 @@ func (*Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, _ []
 	}
 	if s.keeper != nil {
 		c.SeatRules = append(c.SeatRules, s.keeper.Rules()...)
-	} else if !c.MayWait() {
+	} else if !c.MayWait() && !c.OnlyHeldNode {
 		return nil, cycle.Skip()
 	}
 	return nil, nil
@@ -86,8 +86,10 @@ func (*Plugin) Filter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, node fw
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, names.ReasonSeatKept)
 	case s.keeper != nil && s.keeper.Crowded(node):
 		return fwk.NewStatus(fwk.Unschedulable, names.ReasonRoomKept)
-	case s.ranking.Withheld != nil && s.ranking.Withheld(s.ranking.PositionOf(node)):
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, names.ReasonWaiting)
+	default:
+		if reason := s.ranking.WhyWithheld(s.ranking.PositionOf(node)); reason != "" {
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+		}
 	}
 	return nil
 }

@@ -111,6 +111,15 @@ func (f *Filters) StockAccepts(position int) bool {
 	return f.passes(f.state, f.Nodes[position], []string{names.VolumeZoneSpread}, names.ReasonSeatKept)
 }
 
+// Forgoes is for a pod that found no node. It reports whether it could have had one that was withheld for a reason, if need be by preempting.
+func (f *Filters) Forgoes(statuses fwk.NodeToStatusReader, reason string, withheld func(position int) bool) bool {
+	return slices.ContainsFunc(f.Home.Nodes, func(position int) bool {
+		status := statuses.Get(f.Topology.Node(position).Name)
+		return withheld(position) && (slices.Contains(status.Reasons(), reason) ||
+			(status.Code() == fwk.Unschedulable && snapshot.MayPreempt(f.Pod) && f.HasVictim(position, f.Pod)))
+	})
+}
+
 // Forget takes a placed pod out of what the filters have counted.
 func (f *Filters) Forget(placed *snapshot.Placed) {
 	f.framework.RunPreFilterExtensionRemovePod(f.ctx, f.state, f.Pod, placed.Info(), f.Nodes[placed.Position()])
