@@ -136,8 +136,6 @@ func (u *upgrade) measure() {
 	preempted, err := u.Client.CoreV1().Events(string(upgradeSpace)).List(u.ctx, metav1.ListOptions{FieldSelector: "reason=Preempted"})
 	require.NoError(u.b, err)
 	rejected := u.Hardware.Rejected(string(upgradeSpace))
-	for _, p := range rejected {
-	}
 	u.b.ReportMetric(down, "member-s-down")
 	u.b.ReportMetric(float64(members-len(u.pods("db").Running())), "stranded")
 	u.b.ReportMetric(float64(forced), "over-budget")
