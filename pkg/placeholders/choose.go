@@ -156,7 +156,7 @@ func (p *pass) candidates(c *claimant) (byVacancy [noVacancy][]int) {
 	}
 	for _, position := range nodes {
 		v := p.vacancyOf(c, position)
-		if v == noVacancy || len(byVacancy[v]) == mostTried || slices.Contains(byVacancy[v], position) {
+		if v == noVacancy || (c.forNewNode && v != starting) || len(byVacancy[v]) == mostTried || slices.Contains(byVacancy[v], position) {
 			continue
 		}
 		if (c.seated() && v != outOfService) || (v != vacant && p.contested(c.demand, position)) {

@@ -28,6 +28,8 @@ type claimant struct {
 	seatEnds time.Time
 	// fallbacks are the nodes that its pod gives up while it waits for a zone.
 	fallbacks []string
+	// forNewNode is true for a preemptor's second claim, to a starting node that it could take before its victims have stopped.
+	forNewNode bool
 	// held is nil unless it has a hold.
 	held *wanted
 	// demand is set once a pass begins.
@@ -37,7 +39,7 @@ type claimant struct {
 func (c *claimant) seated() bool { return !c.seatEnds.IsZero() }
 
 func (c *claimant) nominated() bool {
-	return c.HasLivePod() && c.pod == c.Pod() && c.pod.Status.NominatedNodeName != ""
+	return !c.forNewNode && c.HasLivePod() && c.pod == c.Pod() && c.pod.Status.NominatedNodeName != ""
 }
 
 // model is the pod whose room is wanted.
@@ -49,6 +51,13 @@ func (c *claimant) model() *v1.Pod {
 }
 
 func keyOf(m *members.Member) string { return digest(backlog.HoldKey(m).String()) }
+
+func (c *claimant) key() string {
+	if c.forNewNode {
+		return digest(keyOf(c.Member), "new node")
+	}
+	return keyOf(c.Member)
+}
 
 // claimants lists the absent members, the nominated pods, and the refused pods that have competition, most deserving first.
 // It reads only the index, so that a quiet cluster costs the scheduling cycle nothing.
@@ -99,7 +108,13 @@ func (h *holder) claimants(held map[string]*wanted, hasRivals bool) []*claimant 
 	}
 	all := make([]*claimant, 0, len(found))
 	for _, c := range found {
-		all = append(all, c)
+		if all = append(all, c); !c.nominated() || h.sharesQueue {
+			continue
+		}
+		second := &claimant{Member: c.Member, pod: c.pod, forNewNode: true}
+		if second.held = held[second.key()]; hasRivals || second.held != nil {
+			all = append(all, second)
+		}
 	}
 	slices.SortFunc(all, func(a, b *claimant) int {
 		return cmp.Or(first(a.nominated(), b.nominated()), cmp.Compare(corehelpers.PodPriority(b.model()), corehelpers.PodPriority(a.model())),

@@ -92,7 +92,10 @@ func (h *holder) holds(ctx context.Context, moment seats.Moment, claimants []*cl
 // decide returns the member's hold, or nil if it needs none or can have none.
 func (p *pass) decide(c *claimant) *wanted {
 	defer recovery.Log(p.ctx)
-	if position, ok := p.destination(c); ok {
+	if c.forNewNode && p.Find(c.pod) != nil {
+		return c.held
+	}
+	if position, ok := p.destination(c); ok && !c.forNewNode {
 		return p.holdDestination(c, position)
 	}
 	// Another scheduler's pod on the member's own claim, such as a repair Job, stands for the member.
@@ -183,15 +186,15 @@ func (p *pass) adopt(c *claimant) *wanted {
 }
 
 func (p *pass) hold(c *claimant, position int) *wanted {
-	w := holdFor(c.Member, c.pod, p.Topology.Node(position).Name, p.Now.Add(timeToTake))
+	w := holdFor(c.key(), c.pod, p.Topology.Node(position).Name, p.Now.Add(timeToTake))
 	if c.seated() {
 		w.until = c.seatEnds
 	}
 	return w
 }
 
-func holdFor(m *members.Member, pod *v1.Pod, node string, until time.Time) *wanted {
-	return &wanted{pod: named(newPod(Hold, keyOf(m), pod)), node: node, until: until}
+func holdFor(key string, pod *v1.Pod, node string, until time.Time) *wanted {
+	return &wanted{pod: named(newPod(Hold, key, pod)), node: node, until: until}
 }
 
 // seat gives the member room on a node for the rest of the pass.

@@ -56,7 +56,7 @@ func (c *controller) holdNow(ctx context.Context, h *holder, pod *v1.Pod, node s
 		return
 	}
 	if last, ok := c.urgent[keyOf(m)]; !ok || last.node != node {
-		c.urgent[keyOf(m)] = urgentHold{holdFor(m, pod, node, time.Now().Add(timeToTake)), time.Now()}
+		c.urgent[keyOf(m)] = urgentHold{holdFor(keyOf(m), pod, node, time.Now().Add(timeToTake)), time.Now()}
 		c.apply(ctx)
 	}
 }

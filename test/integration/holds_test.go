@@ -190,9 +190,11 @@ func TestPreemptorDoesNotRaceForANodeThatOpensMeanwhile(t *testing.T) {
 	settle()
 	s.nodes("a2")
 	s.runsOn("web", "a2")
-	// With nobody else to take it, a node is taken without waiting for the victim.
-	s.start(s.Pod("too-large", f.CPU("9"), theirs))
-	s.nodes("a3")
+	// A node that gives warning goes to the higher priority, as under one scheduler.
+	s.start(s.Pod("next", f.CPU("8"), theirs))
+	s.nodes("a3", f.Tainted(v1.TaintNodeNotReady, v1.TaintEffectNoSchedule))
+	s.heldOn("a1", "a3")
+	patch(s, s.Client.CoreV1().Nodes(), "a3", `{"spec":{"taints":null}}`)
 	s.runsOn("db", "a3")
 	s.endsCleanly()
 }
