@@ -31,6 +31,8 @@ const (
 	// After a pass, the controller rests for restFactor times as long as its planning took, so that the cycle keeps the rest of the time.
 	restFactor = 20
 	leastRest  = 10 * time.Millisecond
+	// longestRest is for a pass that was slow because the whole process was.
+	longestRest = 2 * time.Second
 	// passEvery is for what changes with time alone.
 	passEvery = time.Second
 	// cacheLag is when a change gets a second pass, in case the scheduler's cache heard of it after we did.
@@ -104,7 +106,7 @@ func (c *controller) run(ctx context.Context) {
 	cache.WaitForCacheSync(ctx.Done(), c.synced)
 	for idle := passEvery; ctx.Err() == nil; {
 		took := c.reconcile(ctx)
-		time.Sleep(max(leastRest, restFactor*took))
+		time.Sleep(min(max(leastRest, restFactor*took), longestRest))
 		select {
 		case <-c.changed:
 			idle = cacheLag
@@ -118,9 +120,9 @@ func (c *controller) run(ctx context.Context) {
 // reconcile returns the time that it took from the scheduling cycle.
 func (c *controller) reconcile(ctx context.Context) (took time.Duration) {
 	defer recovery.Log(ctx)
-	began := time.Now()
 	var all []*wanted
 	held := c.currentHolds()
+	began := time.Now()
 	for _, h := range c.holders {
 		holds, waited := c.planHolds(ctx, h, held)
 		took -= waited
