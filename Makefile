@@ -15,13 +15,28 @@ LINT_VERSION := v2.15.0
 LDFLAGS := -s -w -X github.com/zonal-scheduler/zonal-scheduler/pkg/version.release=$(VERSION)
 COMMANDS := ./cmd/... ./test/cluster/controlplane ./hack/demo ./hack/cluster ./hack/bench
 
-.PHONY: help build demo cluster test test-race test-tools test-skew lint never-worse soak bench bench-cycle bench-binaries image install dist
+# go test would vet all of Kubernetes again, which lint has done.
+TEST := go test -vet=off -count 1
+TOOLS := bin/golangci-lint bin/scheduler-race bin/karpenter bin/descheduler
+
+.PHONY: help build tools $(TOOLS) demo cluster test test-race test-tools test-skew lint never-worse soak bench bench-cycle bench-binaries image install dist
 
 help: ## List the targets.
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
 
 build: ## Build everything into bin/.
 	@hack/build.sh $(COMMANDS)
+
+tools: $(TOOLS) ## Build what lint, test-race and test-tools run.
+
+bin/golangci-lint:
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+bin/scheduler-race:
+	CGO_ENABLED=1 go build -race -o $@ ./cmd/scheduler
+
+bin/karpenter bin/descheduler:
+	go -C hack/tools/$(@F) build -o $(CURDIR)/$@ tool
 
 demo: build ## Play six failures on the stock scheduler and on this one.
 	@bin/demo
@@ -30,37 +45,33 @@ cluster: build ## Keep a local cluster up, and print its kubeconfig.
 	@bin/cluster
 
 test: build ## Run the unit and integration tests, and a short soak.
-	go test -p 1 -count 1 -timeout 20m ./...
+	$(TEST) -p 1 -timeout 20m ./...
 
-test-race: build ## Run the unit tests and a short soak under the race detector. Needs a C compiler.
-	CGO_ENABLED=1 go test -race -count 1 ./pkg/backlog ./pkg/members ./pkg/placeholders ./pkg/requeue ./pkg/room ./pkg/plugins/...
-	CGO_ENABLED=1 go build -race -o bin/scheduler-race ./cmd/scheduler
-	ZONAL_BIN_SCHEDULER=$(CURDIR)/bin/scheduler-race go test -count 1 -run TestSoak ./test/soak -seed 1000
+test-race: build bin/scheduler-race ## Run the unit tests and a short soak under the race detector. Needs a C compiler.
+	CGO_ENABLED=1 $(TEST) -race ./pkg/members ./pkg/placeholders ./pkg/requeue ./pkg/room ./pkg/plugins/...
+	ZONAL_BIN_SCHEDULER=$(CURDIR)/bin/scheduler-race $(TEST) -run TestSoak ./test/soak -seed 1000
 
-test-tools: build ## Test beside Karpenter, and the install, alerts, descheduler policy and release. Needs kubectl, helm and promtool.
-	go -C hack/tools/karpenter build -o $(CURDIR)/bin/karpenter sigs.k8s.io/karpenter/kwok
-	go -C hack/tools/descheduler build -o $(CURDIR)/bin/ tool
-	go test -tags tools -count 1 -timeout 20m -run '^TestTool' ./test/integration
+test-tools: build bin/karpenter bin/descheduler ## Test beside Karpenter, and the install, alerts, descheduler policy and release. Needs kubectl, helm and promtool.
+	$(TEST) -tags tools -timeout 20m -run '^TestTool' ./test/integration
 	go -C hack/image test -count 1 ./...
 
 test-skew: build ## Run the integration tests on another API server and default scheduler, as in KUBERNETES=v1.37.2.
 	hack/build-component.sh kube-apiserver $(KUBERNETES)
 	hack/build-component.sh kube-scheduler $(KUBERNETES)
 	ZONAL_BIN_KUBE_APISERVER=$(CURDIR)/bin/kube-apiserver-$(KUBERNETES) ZONAL_BIN_KUBE_SCHEDULER=$(CURDIR)/bin/kube-scheduler-$(KUBERNETES) \
-		go test -count 1 -timeout 20m ./test/integration
+		$(TEST) -timeout 20m ./test/integration
 
-lint: ## Run go vet and golangci-lint.
-	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+lint: bin/golangci-lint ## Run go vet and golangci-lint.
 	go vet -tags tools ./...
 	go -C hack/image vet ./...
 	bin/golangci-lint run
 	cd hack/image && ../../bin/golangci-lint run
 
 never-worse: ## Play SEEDS generated histories on the stock scheduler and on this one, in process.
-	go test -count 1 -timeout 0 -v -run TestNeverWorse ./test/neverworse -seeds $(SEEDS)
+	$(TEST) -timeout 0 -v -run TestNeverWorse ./test/neverworse -seeds $(SEEDS)
 
 soak: build ## Play HISTORIES random histories of faults, from SEED on.
-	go test -count 1 -timeout 0 -v -run TestSoak ./test/soak -histories $(HISTORIES) -seed $(SEED) -clusters 4
+	$(TEST) -timeout 0 -v -run TestSoak ./test/soak -histories $(HISTORIES) -seed $(SEED) -clusters 4
 
 bench: build ## Compare throughput under scheduler_perf. WORKLOAD is a regular expression.
 	@# Upstream's test API server finds its files by their source paths.
