@@ -38,7 +38,7 @@ const (
 func (p *pass) vacancyOf(c *claimant, position int) vacancy {
 	readiness, labelled := c.demand.Readiness(position), p.Topology.Home(c.Claims...).Has(position)
 	switch {
-	case readiness == snapshot.Closed || !p.fits(c.demand, position) || (!labelled && !snapshot.IsNew(p.Nodes[position].Node(), p.Now)):
+	case readiness == snapshot.Closed || !p.fits(c.demand, position) || (!labelled && !p.awaitsLabel(c, position)):
 		return noVacancy
 	case readiness > snapshot.Starting:
 		return outOfService
@@ -49,6 +49,11 @@ func (p *pass) vacancyOf(c *claimant, position int) vacancy {
 		return vacant
 	}
 	return freeing
+}
+
+// awaitsLabel is for a node outside the member's home. That can be the one that is held, since a volume can be replaced.
+func (p *pass) awaitsLabel(c *claimant, position int) bool {
+	return snapshot.IsNew(p.Nodes[position].Node(), p.Now) && p.Topology.EventualHome(c.Claims...).Has(position)
 }
 
 type cohortKey struct {

@@ -163,6 +163,17 @@ func TestNewNodeGoesFirstToTheMemberThatWaitsForIt(t *testing.T) {
 	}
 }
 
+func TestHoldLeavesANewNodeThatTheMembersVolumeNoLongerReaches(t *testing.T) {
+	s := newScene(t)
+	s.besideDefaultScheduler()
+	s.nodes("a1", f.Tainted(v1.TaintNodeNotReady, v1.TaintEffectNoSchedule))
+	s.nodes("b1", f.MaxPods(0))
+	s.start(s.StatefulSet("db", 1, f.Zonal), s.Pod("web", theirs))
+	s.heldOn("a1")
+	s.add(s.Reserved("data-db-0", f.Zonal, f.InZone("b")))
+	s.heldOn()
+}
+
 func TestPendingPodGetsTheRoomThatBothSchedulersWaitFor(t *testing.T) {
 	s := newScene(t)
 	s.besideDefaultScheduler()
