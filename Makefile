@@ -10,7 +10,7 @@ ROUNDS ?= 3
 HISTORIES ?= 200
 SEEDS ?= 20000
 SEED ?= 1
-LINT_VERSION := v2.15.0
+LINT_VERSION := v2.16.0
 
 LDFLAGS := -s -w -X github.com/zonal-scheduler/zonal-scheduler/pkg/version.release=$(VERSION)
 COMMANDS := ./cmd/... ./test/cluster/controlplane ./hack/demo ./hack/cluster ./hack/bench
