@@ -7,10 +7,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
@@ -19,8 +17,8 @@ import (
 
 func TestSimulateFindsWhatBlocksADrain(t *testing.T) {
 	budget := &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: string(ns), Name: "db"},
-		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: f.Selects("db"), MaxUnavailable: ptr.To(intstr.FromInt32(1))},
+		Namespace: string(ns), Name: "db",
+		Spec: policyv1.PodDisruptionBudgetSpec{Selector: f.Selects("db"), MaxUnavailable: new(intstr.FromInt32(1))},
 	}
 	job := f.ControlledBy("batch/v1", "Job", "batch")
 	objects := append(shop(), budget,
@@ -78,7 +76,7 @@ func TestSimulateKeepsWhatAManifestDoesNotState(t *testing.T) {
 }
 
 func TestSimulateSaysWhichKindsItSkips(t *testing.T) {
-	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "load"}}
+	job := &batchv1.Job{Name: "load"}
 	expect(t, shop(), "simulate --apply "+dump(t, ns.Object(), job), ExitError, "nothing here can be simulated")
 	expect(t, shop(), "simulate --apply "+dump(t, ns.Pod("new"), job), ExitFine, "kind Job .*not simulated")
 	expect(t, shop(), "simulate --apply "+dump(t, f.Classes()[0], &v1.ConfigMap{}), ExitFine, "No pod moves")

@@ -38,8 +38,8 @@ func identityLabels(set *appsv1.StatefulSet, ordinal int) labels.Set {
 // FromTemplate returns a template's pod as the API server would admit it.
 func FromTemplate(namespace, name string, template *v1.PodTemplateSpec, moreLabels labels.Set) *v1.Pod {
 	pod := &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: labels.Merge(template.Labels, moreLabels), Annotations: template.Annotations},
-		Spec:       template.Spec,
+		Namespace: namespace, Name: name, Labels: labels.Merge(template.Labels, moreLabels), Annotations: template.Annotations,
+		Spec: template.Spec,
 	}
 	if pod.Spec.Affinity == nil {
 		return pod

@@ -134,9 +134,9 @@ func (x *Index) identifyByUse(entry *claimEntry) (id identity, shared bool) {
 
 // splitOrdinal divides "db-3" into "db" and 3. It returns "" and -1 for a name without an ordinal.
 func splitOrdinal(name string) (string, int) {
-	if dash := strings.LastIndexByte(name, '-'); dash > 0 {
-		if n, err := strconv.Atoi(name[dash+1:]); err == nil && strconv.Itoa(n) == name[dash+1:] {
-			return name[:dash], n
+	if stem, ordinal, found := strings.CutLast(name, "-"); found && stem != "" {
+		if n, err := strconv.Atoi(ordinal); err == nil && strconv.Itoa(n) == ordinal {
+			return stem, n
 		}
 	}
 	return "", -1

@@ -207,13 +207,13 @@ func (x *Index) catchUp() {
 	if !slices.ContainsFunc(x.handlers, func(h cache.ResourceEventHandlerRegistration) bool { return !h.HasSynced() }) {
 		return
 	}
-	refreshAll(x, x.claimLister.List)
-	refreshAll(x, x.pvLister.List)
-	refreshAll(x, x.setLister.List)
-	refreshAll(x, x.podLister.List)
+	x.refreshAll(x.claimLister.List)
+	x.refreshAll(x.pvLister.List)
+	x.refreshAll(x.setLister.List)
+	x.refreshAll(x.podLister.List)
 }
 
-func refreshAll[T metav1.Object](x *Index, list func(labels.Selector) ([]T, error)) {
+func (x *Index) refreshAll[T metav1.Object](list func(labels.Selector) ([]T, error)) {
 	objects, _ := list(labels.Everything()) // listing a store cannot fail
 	for _, object := range objects {
 		x.refresh(object)

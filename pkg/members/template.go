@@ -109,7 +109,7 @@ func templateInSet(m *Member, last, sample *v1.Pod, old *Template) *Template {
 
 func newTemplate(name string, podLabels map[string]string, model *v1.Pod, source templateSource) *Template {
 	pod := &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: model.Namespace, Name: name, UID: types.UID("seat/" + model.Namespace + "/" + name), Labels: podLabels},
+		Namespace: model.Namespace, Name: name, UID: types.UID("seat/" + model.Namespace + "/" + name), Labels: podLabels,
 		Spec: v1.PodSpec{
 			Containers:   []v1.Container{{Ports: util.GetHostPorts(model), Resources: v1.ResourceRequirements{Requests: requestsOf(model)}}},
 			NodeSelector: model.Spec.NodeSelector, Tolerations: model.Spec.Tolerations,

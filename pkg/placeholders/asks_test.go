@@ -12,7 +12,6 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 )
 
@@ -40,7 +39,7 @@ func TestWaitingPodsAskForEachZoneAndNoMoreThanItsShare(t *testing.T) {
 }
 
 func newAsker(karpenter bool) asker {
-	return asker{&holder{Profile: &plugins.Profile{Source: podview.Source{Settings: config.DefaultSettings()}}}, karpenter}
+	return asker{&holder{Profile: &plugins.Profile{Settings: config.DefaultSettings()}}, karpenter}
 }
 
 func TestAskIsReplacedOnlyWhenASiblingTakesANode(t *testing.T) {

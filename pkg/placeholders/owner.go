@@ -65,7 +65,7 @@ func hasFailed(c batchv1.JobCondition) bool {
 }
 
 func (o *owner) create(ctx context.Context) (*batchv1.Job, error) {
-	return o.jobs.Create(ctx, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: ownerName}, Spec: batchv1.JobSpec{
+	return o.jobs.Create(ctx, &batchv1.Job{Name: ownerName, Spec: batchv1.JobSpec{
 		Parallelism: new(int32(0)), Completions: new(int32(1)), TTLSecondsAfterFinished: new(int32(0)),
 		ActiveDeadlineSeconds: new(int64(ownerLasts.Seconds())), Template: v1.PodTemplateSpec{Spec: idleSpec()},
 	}}, metav1.CreateOptions{})

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	resourcehelper "k8s.io/component-helpers/resource"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
@@ -103,12 +102,10 @@ func newPod(purpose Purpose, key string, model *v1.Pod) *v1.Pod {
 		}
 	}
 	pod := &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace:   names.PlaceholderNamespace,
-			Labels:      map[string]string{purposeLabel: string(purpose), keyLabel: key},
-			Annotations: map[string]string{forAnnotation: cache.MetaObjectToName(model).String()},
-		},
-		Spec: idleSpec(),
+		Namespace:   names.PlaceholderNamespace,
+		Labels:      map[string]string{purposeLabel: string(purpose), keyLabel: key},
+		Annotations: map[string]string{forAnnotation: cache.MetaObjectToName(model).String()},
+		Spec:        idleSpec(),
 	}
 	pod.Spec.Containers[0].Resources, pod.Spec.PriorityClassName = resources, model.Spec.PriorityClassName
 	return pod

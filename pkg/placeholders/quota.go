@@ -1,6 +1,8 @@
 package placeholders
 
 import (
+	"maps"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	quota "k8s.io/apiserver/pkg/quota/v1"
@@ -31,8 +33,6 @@ func (q quotas) charge(pod *v1.Pod) bool {
 			return false
 		}
 	}
-	for limit, total := range totals {
-		q.charged[limit] = total
-	}
+	maps.Copy(q.charged, totals)
 	return true
 }

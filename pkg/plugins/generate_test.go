@@ -9,7 +9,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/ptr"
 
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 )
@@ -27,11 +26,11 @@ type generator struct {
 	objects []runtime.Object
 }
 
-func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
+func (g *generator) pick[T any](choices ...T) T { return choices[g.IntN(len(choices))] }
 
 func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
-func (g *generator) zone() string { return pick(g, "zone-a", "zone-b", "zone-c") }
+func (g *generator) zone() string { return g.pick("zone-a", "zone-b", "zone-c") }
 
 // generate returns a cluster and, as its last object, the pod to place.
 func generate(seed uint64) ([]runtime.Object, *v1.Pod) {
@@ -41,26 +40,26 @@ func generate(seed uint64) ([]runtime.Object, *v1.Pod) {
 		object.Labels = map[string]string{"team": string(ns)}
 		g.objects = append(g.objects, object)
 	}
-	for i := range pick(g, 2, 4, 6, 9, 14, 120) {
-		g.addNode(fmt.Sprint(pick(g, "a", "b", "c"), i))
+	for i := range g.pick(2, 4, 6, 9, 14, 120) {
+		g.addNode(fmt.Sprint(g.pick("a", "b", "c"), i))
 	}
 	for i := range g.IntN(14) {
 		g.addNeighbour(fmt.Sprint("neighbour-", i))
 	}
 	pod := home.Pod("subject", g.labels(), g.affinity(2), g.spread)
 	if g.oneIn(5) {
-		pod.Spec.NodeSelector = map[string]string{rack: pick(g, "r0", "r1")}
+		pod.Spec.NodeSelector = map[string]string{rack: g.pick("r0", "r1")}
 	}
-	for i := range pick(g, 0, 0, 1, 1, 2) {
+	for i := range g.pick(0, 0, 1, 1, 2) {
 		g.addVolume(pod, fmt.Sprint("v", i))
 	}
 	return append(g.objects, pod), pod
 }
 
 func (g *generator) addNode(name string) {
-	node := f.Node(name, f.CPUs(pick[int64](g, 2, 8, 8)), f.NodeLabel(ebsZone, f.ZoneOf(name)))
+	node := f.Node(name, f.CPUs(g.pick[int64](2, 8, 8)), f.NodeLabel(ebsZone, f.ZoneOf(name)))
 	if !g.oneIn(5) {
-		node.Labels[rack] = pick(g, "r0", "r1", "r2")
+		node.Labels[rack] = g.pick("r0", "r1", "r2")
 	}
 	if g.oneIn(6) {
 		delete(node.Labels, f.Zone)
@@ -69,20 +68,20 @@ func (g *generator) addNode(name string) {
 		node.Labels[v1.LabelFailureDomainBetaZone] = f.ZoneOf(name)
 	}
 	if g.oneIn(7) {
-		f.Tainted("dedicated", pick(g, v1.TaintEffectNoSchedule, v1.TaintEffectPreferNoSchedule))(node)
+		f.Tainted("dedicated", g.pick(v1.TaintEffectNoSchedule, v1.TaintEffectPreferNoSchedule))(node)
 	}
 	g.nodes, g.objects = append(g.nodes, name), append(g.objects, node)
 	if g.oneIn(2) {
 		migrated := map[string]string{v1.MigratedPluginsAnnotationKey: "kubernetes.io/aws-ebs"}
-		g.objects = append(g.objects, &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: migrated}})
+		g.objects = append(g.objects, &storagev1.CSINode{Name: name, Annotations: migrated})
 	}
 }
 
 func (g *generator) addNeighbour(name string) {
-	pod := pick(g, home, home, away).Pod(name, g.labels(), g.affinity(5), f.On(pick(g, g.nodes...)))
+	pod := g.pick(home, home, away).Pod(name, g.labels(), g.affinity(5), f.On(g.pick(g.nodes...)))
 	switch g.IntN(8) {
 	case 0:
-		pod.DeletionTimestamp = ptr.To(metav1.Now())
+		pod.DeletionTimestamp = new(metav1.Now())
 	case 1:
 		pod.Status.NominatedNodeName, pod.Spec.NodeName = pod.Spec.NodeName, ""
 	}
@@ -90,26 +89,26 @@ func (g *generator) addNeighbour(name string) {
 }
 
 func (g *generator) labels() f.PodOption {
-	return f.With(f.Label(f.App, pick(g, "db", "db", "web")), f.Label("version", pick(g, "1", "2")))
+	return f.With(f.Label(f.App, g.pick("db", "db", "web")), f.Label("version", g.pick("1", "2")))
 }
 
 func (g *generator) selector() *metav1.LabelSelector {
 	expression := func(key string, op metav1.LabelSelectorOperator, values ...string) *metav1.LabelSelector {
 		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: op, Values: values}}}
 	}
-	return pick(g, f.Selects("db"), f.Selects("db"), f.Selects("db"), f.Selects("web"), nil, &metav1.LabelSelector{},
+	return g.pick(f.Selects("db"), f.Selects("db"), f.Selects("db"), f.Selects("web"), nil, &metav1.LabelSelector{},
 		&metav1.LabelSelector{MatchLabels: map[string]string{f.App: "db", "version": "1"}},
 		expression(f.App, metav1.LabelSelectorOpIn, "db", "web"), expression(f.App, metav1.LabelSelectorOpNotIn, "db"), expression("version", metav1.LabelSelectorOpExists))
 }
 
 func (g *generator) terms(n int) (terms []v1.PodAffinityTerm) {
 	for range n {
-		term := v1.PodAffinityTerm{TopologyKey: pick(g, f.Host, f.Host, f.Zone, rack), LabelSelector: g.selector()}
+		term := v1.PodAffinityTerm{TopologyKey: g.pick(f.Host, f.Host, f.Zone, rack), LabelSelector: g.selector()}
 		switch g.IntN(6) {
 		case 0:
 			term.Namespaces = []string{string(home), string(away)}
 		case 1:
-			term.NamespaceSelector = pick(g, &metav1.LabelSelector{}, &metav1.LabelSelector{MatchLabels: map[string]string{"team": string(away)}})
+			term.NamespaceSelector = g.pick(&metav1.LabelSelector{}, &metav1.LabelSelector{MatchLabels: map[string]string{"team": string(away)}})
 		}
 		terms = append(terms, term)
 	}
@@ -130,13 +129,13 @@ func (g *generator) affinity(rarity int) f.PodOption {
 
 func (g *generator) spread(t *v1.PodTemplateSpec) {
 	policy := func() *v1.NodeInclusionPolicy {
-		return pick(g, nil, ptr.To(v1.NodeInclusionPolicyHonor), ptr.To(v1.NodeInclusionPolicyIgnore))
+		return g.pick(nil, new(v1.NodeInclusionPolicyHonor), new(v1.NodeInclusionPolicyIgnore))
 	}
 	for _, key := range []string{f.Zone, f.Host, rack} {
 		if g.oneIn(3) {
 			t.Spec.TopologySpreadConstraints = append(t.Spec.TopologySpreadConstraints, v1.TopologySpreadConstraint{
-				TopologyKey: key, MaxSkew: pick[int32](g, 1, 1, 2), LabelSelector: g.selector(), MatchLabelKeys: pick(g, nil, nil, []string{"version"}),
-				WhenUnsatisfiable: pick(g, v1.DoNotSchedule, v1.DoNotSchedule, v1.ScheduleAnyway), MinDomains: pick(g, nil, nil, ptr.To[int32](3), ptr.To[int32](5)),
+				TopologyKey: key, MaxSkew: g.pick[int32](1, 1, 2), LabelSelector: g.selector(), MatchLabelKeys: g.pick(nil, nil, []string{"version"}),
+				WhenUnsatisfiable: g.pick(v1.DoNotSchedule, v1.DoNotSchedule, v1.ScheduleAnyway), MinDomains: g.pick(nil, nil, new(int32(3)), new(int32(5))),
 				NodeAffinityPolicy: policy(), NodeTaintsPolicy: policy(),
 			})
 		}
@@ -146,12 +145,12 @@ func (g *generator) spread(t *v1.PodTemplateSpec) {
 func (g *generator) addVolume(pod *v1.Pod, name string) {
 	notIn := f.Where(f.Zone, g.zone())
 	notIn[0].MatchExpressions[0].Operator = v1.NodeSelectorOpNotIn
-	place := pick(g, nil, notIn, f.Where(f.DriverZone, g.zone()), f.Where(f.Zone, g.zone()), f.Where(v1.LabelFailureDomainBetaZone, g.zone()),
-		slices.Concat(f.Where(f.DriverZone, g.zone()), f.Where(rack, "r1")), f.Where(f.Host, "gone", pick(g, g.nodes...)), f.OnNode(pick(g, g.nodes...)))
+	place := g.pick(nil, notIn, f.Where(f.DriverZone, g.zone()), f.Where(f.Zone, g.zone()), f.Where(v1.LabelFailureDomainBetaZone, g.zone()),
+		slices.Concat(f.Where(f.DriverZone, g.zone()), f.Where(rack, "r1")), f.Where(f.Host, "gone", g.pick(g.nodes...)), f.OnNode(g.pick(g.nodes...)))
 	claim := pod.Name + "-" + name
 	volume := home.Reserved(claim, f.Zonal, place)
 	if g.oneIn(4) {
-		volume.Labels = map[string]string{pick(g, f.Zone, v1.LabelFailureDomainBetaZone): pick(g, g.zone(), g.zone()+"__"+g.zone(), "__")}
+		volume.Labels = map[string]string{g.pick(f.Zone, v1.LabelFailureDomainBetaZone): g.pick(g.zone(), g.zone()+"__"+g.zone(), "__")}
 	}
 	if g.oneIn(4) {
 		volume.Spec.PersistentVolumeSource = v1.PersistentVolumeSource{AWSElasticBlockStore: &v1.AWSElasticBlockStoreVolumeSource{VolumeID: "vol-1"}}

@@ -66,10 +66,11 @@ func newProfile(ctx context.Context, handle fwk.Handle, profile *schedulerconfig
 	refused := backlog.New(c, waker.NeedsChanged)
 	index, err := members.NewIndex(ctx, informers, settings, c, listener{waker, refused})
 	spreadArgs := config.ArgsOf(profile, stock.PodTopologySpread, &schedulerconfig.PodTopologySpreadArgs{DefaultingType: schedulerconfig.SystemDefaulting})
-	return &Profile{config: profile, waker: waker, Backlog: refused, Source: podview.Source{
+	return &Profile{
+		config: profile, waker: waker, Backlog: refused,
 		Settings: settings, Index: index, Snapshot: snapshot.New(), Clock: c,
 		Defaults: podview.NewDefaultSpread(spreadArgs, informers), Namespaces: informers.Core().V1().Namespaces().Lister(),
-	}}, err
+	}, err
 }
 
 func (p *Profile) affinityArgs() *schedulerconfig.InterPodAffinityArgs {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -26,7 +25,7 @@ func withArgs(t *testing.T, plugin string, args runtime.Object, objects ...runti
 }
 
 func service(app string) *v1.Service {
-	return &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: string(home), Name: app}, Spec: v1.ServiceSpec{Selector: map[string]string{f.App: app}}}
+	return &v1.Service{Namespace: string(home), Name: app, Spec: v1.ServiceSpec{Selector: map[string]string{f.App: app}}}
 }
 
 func TestMostAllocatedPacksPodsWithNothingToSpread(t *testing.T) {

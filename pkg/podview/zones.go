@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
@@ -43,7 +42,7 @@ func (v *View) SelectsZone(zone string) bool { return v.ZoneMeets(zone, v.ZoneTe
 // ZoneMeets reports whether a zone meets one of some terms about zones. One without nodes is taken to have its name under every key.
 func (v *View) ZoneMeets(zone string, terms [][]v1.NodeSelectorRequirement) bool {
 	return slices.ContainsFunc(terms, func(term []v1.NodeSelectorRequirement) bool {
-		node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{}}}
+		node := &v1.Node{Labels: map[string]string{}}
 		for _, r := range term {
 			node.Labels[r.Key] = zone
 		}

@@ -21,19 +21,19 @@ func (t *Topology) ExpectedHome(claims ...Claim) *Set {
 		if reach := t.reachOf(claim); len(reach.Nodes) > 0 {
 			return reach
 		}
-		return remember(t, t.expected, claim.place, func() *Set { return t.awaitingLabel(claim) })
+		return t.remember(t.expected, claim.place, func() *Set { return t.awaitingLabel(claim) })
 	})
 }
 
 // EventualHome is Home once all nodes have their storage driver's zone label.
 func (t *Topology) EventualHome(claims ...Claim) *Set {
 	return t.common(claims, func(claim Claim) *Set {
-		return remember(t, t.eventual, claim.place, func() *Set { return t.SetOf(slices.Concat(t.reachOf(claim).Nodes, t.awaitingLabel(claim).Nodes)) })
+		return t.remember(t.eventual, claim.place, func() *Set { return t.SetOf(slices.Concat(t.reachOf(claim).Nodes, t.awaitingLabel(claim).Nodes)) })
 	})
 }
 
 func (t *Topology) reachOf(claim Claim) *Set {
-	return remember(t, t.reaches, claim.place, func() *Set { return t.reach(claim) })
+	return t.remember(t.reaches, claim.place, func() *Set { return t.reach(claim) })
 }
 
 // awaitingLabel returns the nodes that would reach the volume if they had their zone under the key that it asks for.
@@ -62,7 +62,7 @@ func (t *Topology) common(claims []Claim, reachOf func(Claim) *Set) *Set {
 	return home
 }
 
-func remember[K comparable](t *Topology, known map[K]*Set, key K, find func() *Set) *Set {
+func (t *Topology) remember[K comparable](known map[K]*Set, key K, find func() *Set) *Set {
 	set, ok := known[key]
 	if !ok {
 		// Places can come and go while the nodes stay as they are.

@@ -154,7 +154,7 @@ func (t *Topology) overlap(a, b *Set) *Set {
 	case !b.tied:
 		return a
 	}
-	return remember(t, t.overlaps, [2]*Set{a, b}, func() *Set { return a.intersect(b) })
+	return t.remember(t.overlaps, [2]*Set{a, b}, func() *Set { return a.intersect(b) })
 }
 
 func (s *Set) intersect(other *Set) *Set {

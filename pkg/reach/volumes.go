@@ -71,7 +71,7 @@ func (v Volumes) Locate(claim *v1.PersistentVolumeClaim) Claim {
 func (v Volumes) Promised(namespace, name string) (Claim, bool) {
 	for _, volume := range v.naming(namespace, name) {
 		if volume.Spec.ClaimRef.UID == "" && volume.DeletionTimestamp == nil {
-			claim := &v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+			claim := &v1.PersistentVolumeClaim{Namespace: namespace, Name: name}
 			return tiedTo(claim, Reserved, volume, zoneLabelsOf(volume)), true
 		}
 	}

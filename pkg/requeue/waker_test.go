@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
@@ -15,7 +14,7 @@ import (
 
 func TestWhenAPodIsWoken(t *testing.T) {
 	const never = time.Hour
-	start, pod := time.Now(), &v1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "pod"}}
+	start, pod := time.Now(), &v1.Pod{UID: "pod"}
 	db, web := members.Ref{Name: "db"}, members.Ref{Name: "web"}
 	firm := []seats.Seat{{Member: &members.Member{Group: db}, Firmness: seats.Firm}}
 	timed := []seats.Seat{{Member: &members.Member{Group: db}, Firmness: seats.Timed, Until: start.Add(time.Minute)}}

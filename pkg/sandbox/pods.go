@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
@@ -18,9 +17,10 @@ import (
 
 // Recreated returns the pod that a controller would make in this one's place. It shares memory with it.
 func (s *Sandbox) Recreated(pod *v1.Pod) *v1.Pod {
-	fresh := &v1.Pod{ObjectMeta: metav1.ObjectMeta{
+	fresh := &v1.Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: NewUID(), Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences,
-	}, Spec: pod.Spec}
+		Spec: pod.Spec,
+	}
 	fresh.Spec.NodeName = ""
 	return s.optIn(fresh)
 }
@@ -57,7 +57,7 @@ func (s *Sandbox) Admit(template *v1.Pod, controllerKind, controllerName string)
 	pod := template.DeepCopy()
 	pod.UID = NewUID()
 	if controllerKind != "" {
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: controllerKind, Name: controllerName, Controller: ptr.To(true)}}
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: controllerKind, Name: controllerName, Controller: new(true)}}
 	}
 	// Requests default to limits in a pod, and not in a template.
 	corev1.SetObjectDefaults_Pod(pod)

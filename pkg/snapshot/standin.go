@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
@@ -53,5 +52,5 @@ func (s *StandIn) GetPodsWithAffinity() []fwk.PodInfo { return s.GetPods() }
 func (s *StandIn) GetPodsWithRequiredAntiAffinity() []fwk.PodInfo { return s.GetPods() }
 
 func labelledNode(name string, labels map[string]string) *v1.Node {
-	return &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
+	return &v1.Node{Name: name, Labels: labels}
 }

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	configv1 "k8s.io/kube-scheduler/config/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/zonal-scheduler/zonal-scheduler/manifests"
@@ -63,7 +62,7 @@ func (c *Cluster) ServesPolicies() bool {
 
 // AccountKubeconfig returns a kubeconfig for a ServiceAccount in kube-system.
 func (c *Cluster) AccountKubeconfig(ctx context.Context, account string) (string, error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: ptr.To[int64](7 * 24 * 3600)}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
 	reply, err := c.Client.CoreV1().ServiceAccounts(metav1.NamespaceSystem).CreateToken(ctx, account, request, metav1.CreateOptions{})
 	if err != nil {
 		return "", err
@@ -83,7 +82,7 @@ func ShippedConfig() *Config {
 // StockConfig returns upstream's defaults for a profile, without leader election.
 func StockConfig(profile string) *Config {
 	config := &Config{TypeMeta: ShippedConfig().TypeMeta, Profiles: []configv1.KubeSchedulerProfile{{SchedulerName: &profile}}}
-	config.LeaderElection.LeaderElect = ptr.To(false)
+	config.LeaderElection.LeaderElect = new(false)
 	return config
 }
 
@@ -112,7 +111,7 @@ func (c *Cluster) Launch(ctx context.Context, name string, command []string, con
 		"--authentication-kubeconfig", kubeconfig, "--authorization-kubeconfig", kubeconfig,
 	})...)
 	// The scheduler's certificate is self-signed and exists only in its memory.
-	client := &rest.Config{BearerToken: c.Config.BearerToken, TLSClientConfig: rest.TLSClientConfig{Insecure: true}, Timeout: time.Minute}
+	client := &rest.Config{BearerToken: c.Config.BearerToken, Insecure: true, Timeout: time.Minute}
 	return &Scheduler{process, fmt.Sprintf("https://127.0.0.1:%d", ports[0]), client}, err
 }
 

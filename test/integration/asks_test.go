@@ -20,8 +20,8 @@ import (
 
 // clusterAutoscaler writes its status, as last updated some time ago.
 func (s *scene) clusterAutoscaler(age time.Duration) {
-	status := &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "cluster-autoscaler-status",
-		Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/last-updated": time.Now().Add(-age).UTC().String()}}}
+	status := &v1.ConfigMap{Namespace: metav1.NamespaceSystem, Name: "cluster-autoscaler-status",
+		Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/last-updated": time.Now().Add(-age).UTC().String()}}
 	s.add(status)
 	s.t.Cleanup(func() {
 		s.remove(status)
@@ -50,7 +50,7 @@ func fitsOn(ask *v1.Pod, node string) bool {
 
 func (s *scene) decline(ask *v1.Pod) {
 	s.add(&v1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: ask.Namespace, Name: fmt.Sprint(ask.UID)}, Reason: "NotTriggerScaleUp", Type: v1.EventTypeNormal,
+		Namespace: ask.Namespace, Name: fmt.Sprint(ask.UID), Reason: "NotTriggerScaleUp", Type: v1.EventTypeNormal,
 		InvolvedObject: v1.ObjectReference{Kind: "Pod", Namespace: ask.Namespace, Name: ask.Name, UID: ask.UID},
 	})
 }

@@ -69,7 +69,7 @@ func TestPolicyStatesCapsInStockTerms(t *testing.T) {
 			}
 		}
 		require.Equal(t, c.want, got, name)
-		restored := s.admitted(&v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "restored", Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec})
+		restored := s.admitted(&v1.Pod{Name: "restored", Labels: pod.Labels, Annotations: pod.Annotations, Spec: pod.Spec})
 		require.Equal(t, pod.Spec.TopologySpreadConstraints, restored.Spec.TopologySpreadConstraints, name)
 	}
 }
@@ -84,7 +84,7 @@ func TestPolicyStatesTheCapsOfANamespaceThatOptsIn(t *testing.T) {
 	s.must(err)
 	s.add(generic(policy)...)
 	defer s.remove(generic(policy)...)
-	patch(s, s.Client.CoreV1().Namespaces(), s.ns, `{"metadata":{"labels":{"zonal-scheduler/enabled":"true"}}}`)
+	s.patch(s.Client.CoreV1().Namespaces(), s.ns, `{"metadata":{"labels":{"zonal-scheduler/enabled":"true"}}}`)
 	s.eventually("both policies to apply", func() bool {
 		return len(s.admitted(s.Pod("probe", ofSet, f.Scheduler(""), maxPerNode("1"))).Spec.TopologySpreadConstraints) == 1
 	})
@@ -97,7 +97,7 @@ func TestRaisingAPendingPodsCapOutranksItsDerivedConstraint(t *testing.T) {
 	s.start(s.StatefulSet("db", 2, "", maxPerNode("1")))
 	require.NotContains(t, s.told("db-1", diagnosis.MaxPerNode, `\b1 more node`), "Autoscalers")
 	require.Empty(t, s.events(s.ns, "CapHiddenFromAutoscalers"))
-	patch(s, s.Client.CoreV1().Pods(s.ns), "db-1", `{"metadata":{"annotations":{%q:"2"}}}`, names.MaxPerNodeAnnotation)
+	s.patch(s.Client.CoreV1().Pods(s.ns), "db-1", `{"metadata":{"annotations":{%q:"2"}}}`, names.MaxPerNodeAnnotation)
 	s.perNode("db", 2)
 }
 

@@ -12,8 +12,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	d "github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
@@ -62,7 +60,7 @@ func volumeCauses() []causeCase {
 			s.add(volume, s.Claim("ledger", f.Zonal))
 			s.start(s.Pod("db", f.Mounts("ledger")))
 			return func() {
-				patch(s, s.Client.CoreV1().PersistentVolumes(), volume.Name, `{"spec":{"capacity":{"storage":"1Gi"}}}`)
+				s.patch(s.Client.CoreV1().PersistentVolumes(), volume.Name, `{"spec":{"capacity":{"storage":"1Gi"}}}`)
 			}
 		}},
 		{"class missing", d.ClaimUnbound, []string{"ledger", "fast"}, func(s *scene) func() {
@@ -148,7 +146,7 @@ func nodeCauses() []causeCase {
 		{"tainted", d.NodesTainted, []string{"ledger", "b1", "gpu:NoSchedule"}, func(s *scene) func() {
 			s.nodes("b1", f.Tainted("gpu", v1.TaintEffectNoSchedule))
 			s.tied(f.InZone("b"))
-			return func() { patch(s, s.Client.CoreV1().Nodes(), "b1", `{"spec":{"taints":null}}`) }
+			return func() { s.patch(s.Client.CoreV1().Nodes(), "b1", `{"spec":{"taints":null}}`) }
 		}},
 		{"full", d.NodesFull, []string{"ledger", "zone-b", "cpu: needs 2, b1 has 500m free"}, func(s *scene) func() {
 			s.nodes("b1")
@@ -171,8 +169,8 @@ func nodeCauses() []causeCase {
 		}},
 		{"attach limit", d.AttachLimitReached, []string{"b1"}, func(s *scene) func() {
 			s.nodes("b1")
-			driver := storagev1.CSINodeDriver{Name: f.Driver, NodeID: "b1", Allocatable: &storagev1.VolumeNodeResources{Count: ptr.To[int32](1)}}
-			s.add(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: "b1"}, Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{driver}}})
+			driver := storagev1.CSINodeDriver{Name: f.Driver, NodeID: "b1", Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(1))}}
+			s.add(&storagev1.CSINode{Name: "b1", Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{driver}}})
 			s.add(append(s.Disk("other", f.InZone("b")), s.Pod("web", f.On("b1"), f.Mounts("other")))...)
 			s.tied(f.InZone("b"))
 			return func() { s.deletePods("web") }
@@ -219,7 +217,7 @@ func ruleCauses() []causeCase {
 			s.running("db", 2)
 			s.roll("db")
 			return func() {
-				patch(s, s.Client.AppsV1().Deployments(s.ns), "db", `{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}`)
+				s.patch(s.Client.AppsV1().Deployments(s.ns), "db", `{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}`)
 				s.rolledOut("db", 2)
 			}
 		}},
@@ -264,7 +262,7 @@ func ruleCauses() []causeCase {
 			s.nodes("a1")
 			s.start(s.Pod("db", maxPerNode("three")))
 			return func() {
-				patch(s, s.Client.CoreV1().Pods(s.ns), "db", `{"metadata":{"annotations":{%q:"3"}}}`, names.MaxPerNodeAnnotation)
+				s.patch(s.Client.CoreV1().Pods(s.ns), "db", `{"metadata":{"annotations":{%q:"3"}}}`, names.MaxPerNodeAnnotation)
 			}
 		}},
 	}

@@ -155,7 +155,7 @@ func TestNewNodeGoesFirstToTheMemberThatWaitsForIt(t *testing.T) {
 			s.refused("", 9)
 			s.nodes("a1", c.starting)
 			s.heldOn("a1")
-			patch(s, s.Client.CoreV1().Nodes(), "a1", "%s", c.ready)
+			s.patch(s.Client.CoreV1().Nodes(), "a1", "%s", c.ready)
 			s.runsOn("db-0", "a1")
 			s.running("web", 2)
 			s.endsCleanly()
@@ -205,7 +205,7 @@ func TestPreemptorDoesNotRaceForANodeThatOpensMeanwhile(t *testing.T) {
 	s.start(s.Pod("next", f.CPU("8"), theirs))
 	s.nodes("a3", f.Tainted(v1.TaintNodeNotReady, v1.TaintEffectNoSchedule))
 	s.heldOn("a1", "a3")
-	patch(s, s.Client.CoreV1().Nodes(), "a3", `{"spec":{"taints":null}}`)
+	s.patch(s.Client.CoreV1().Nodes(), "a3", `{"spec":{"taints":null}}`)
 	s.runsOn("db", "a3")
 	s.endsCleanly()
 }
@@ -231,7 +231,7 @@ func TestMembersThatRestartTogetherDoNotCountOnEachOthersRoom(t *testing.T) {
 	s.nodes("a1 a2", f.CPUs(4))
 	s.start(f.Parallel(s.StatefulSet("db", 8, f.Zonal)))
 	s.running("db", 8)
-	patch(s, s.Client.AppsV1().StatefulSets(s.ns), "db", `{"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null},"template":{"spec":{"schedulingGates":[{"name":"example.org/gate"}]}}}}`)
+	s.patch(s.Client.AppsV1().StatefulSets(s.ns), "db", `{"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null},"template":{"spec":{"schedulingGates":[{"name":"example.org/gate"}]}}}}`)
 	s.deletePods("db-0", "db-1", "db-2", "db-3", "db-4", "db-5", "db-6", "db-7")
 	s.heldOn("a1", "a1", "a1", "a1", "a2", "a2", "a2", "a2")
 }

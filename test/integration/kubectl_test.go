@@ -141,7 +141,7 @@ func TestSimulateMatchesWhatThenHappens(t *testing.T) {
 		"scale down": func(s *scene) {
 			s.shop()
 			s.predicted(func() {
-				patch(s, s.Client.AppsV1().Deployments(s.ns), "web", `{"spec":{"replicas":2}}`)
+				s.patch(s.Client.AppsV1().Deployments(s.ns), "web", `{"spec":{"replicas":2}}`)
 				s.scale("db", 1)
 			}, "--scale", "deploy/web=2", "--scale", "sts/db=1")
 		},
@@ -155,7 +155,7 @@ func TestSimulateMatchesWhatThenHappens(t *testing.T) {
 			_, web := s.shop()
 			web.Spec.Replicas, web.Spec.Template.Labels["version"] = new(int32(3)), "2"
 			s.remove(f.Node("a2"))
-			patch(s, s.Client.AppsV1().Deployments(s.ns), "web", `{"spec":{"replicas":3}}`)
+			s.patch(s.Client.AppsV1().Deployments(s.ns), "web", `{"spec":{"replicas":3}}`)
 			s.scale("db", 0)
 			s.evictFrom("a2")
 			s.perNode("web", 1, 1, 1)
@@ -192,7 +192,7 @@ func TestExplainAgreesWithTheStockScheduler(t *testing.T) {
 
 func TestKubectlNamesWhatKeepsItFromTheCluster(t *testing.T) {
 	s := newScene(t)
-	s.add(&v1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: s.ns}})
+	s.add(&v1.ServiceAccount{Namespace: metav1.NamespaceSystem, Name: s.ns})
 	powerless, err := s.AccountKubeconfig(s.ctx, s.ns)
 	s.must(err)
 	closed, err := cluster.FreePorts(1)

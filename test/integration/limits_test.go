@@ -69,7 +69,7 @@ func TestRefusedPodRunsWhenASiblingLeaves(t *testing.T) {
 	s.runsOn("second", "a1")
 	s.start(s.Pod("third", inGroup, maxPerNode("1")))
 	s.told("third", diagnosis.MaxPerNode, "second")
-	patch(s, s.Client.CoreV1().Pods(s.ns), "second", `{"metadata":{"labels":null}}`)
+	s.patch(s.Client.CoreV1().Pods(s.ns), "second", `{"metadata":{"labels":null}}`)
 	s.runsOn("third", "a1")
 }
 

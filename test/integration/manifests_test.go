@@ -69,7 +69,7 @@ func installsAndUninstalls(t *testing.T, objects []*unstructured.Unstructured) {
 	s := &scene{site: &site{Cluster: c}, Namespace: metav1.NamespaceSystem, t: t, ctx: ctx, ns: metav1.NamespaceSystem}
 	_, err = c.StartStock(ctx, v1.DefaultSchedulerName)
 	s.must(err)
-	patch(s, c.Client.CoreV1().Namespaces(), s.ns, `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
+	s.patch(c.Client.CoreV1().Namespaces(), s.ns, `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
 	s.nodes("a1 a2 a3", f.CPUs(64))
 	s.nodes("b1", f.CPUs(2))
 	objects = c.Served(objects)
@@ -84,7 +84,7 @@ func installsAndUninstalls(t *testing.T, objects []*unstructured.Unstructured) {
 	require.NotRegexp(t, "(?i)forbidden", ours.Output())
 
 	// The steps of "Uninstall" in docs/operations.md.
-	patch(app, c.Client.AppsV1().StatefulSets(app.ns), "db", `{"spec":{"template":{"spec":{"schedulerName":"default-scheduler"}}}}`)
+	app.patch(c.Client.AppsV1().StatefulSets(app.ns), "db", `{"spec":{"template":{"spec":{"schedulerName":"default-scheduler"}}}}`)
 	app.eventually("the rollout", func() bool {
 		pods := app.pods("db")
 		return len(pods.Running()) == 2 && !slices.ContainsFunc(pods, func(p v1.Pod) bool { return p.Spec.SchedulerName == names.Scheduler })
@@ -138,7 +138,7 @@ func TestNamespaceLabelOptsPodsIn(t *testing.T) {
 		s.must(err)
 		return pod.Spec.SchedulerName
 	}
-	patch(s, s.Client.CoreV1().Namespaces(), s.ns, `{"metadata":{"labels":{"zonal-scheduler/enabled":"true"}}}`)
+	s.patch(s.Client.CoreV1().Namespaces(), s.ns, `{"metadata":{"labels":{"zonal-scheduler/enabled":"true"}}}`)
 	s.eventually("the policy to apply", func() bool { return schedulerOf(s.Namespace) == names.Scheduler })
 	require.Equal(t, "volcano", schedulerOf(s.Namespace, f.Scheduler("volcano")))
 	require.Equal(t, v1.DefaultSchedulerName, schedulerOf(metav1.NamespaceDefault))

@@ -29,7 +29,7 @@ func TestAnnotatingAWaitingPodEndsItsWaitAtOnce(t *testing.T) {
 	s.start(s.StatefulSet("db", 3, f.Zonal, zoneWait("1h")))
 	s.told("db-2", diagnosis.WaitingForZone, "annotate --overwrite pod db-2 zonal-scheduler/zone-wait=0s")
 	require.Regexp(t, `WaitingForZone: Pod db-2 in \S+\n  The new volume of claim data-db-2 waits until \S+ for zone-c`, s.printed("status"))
-	patch(s, s.Client.CoreV1().Pods(s.ns), "db-2", `{"metadata":{"annotations":{%q:"0s"}}}`, names.ZoneWaitAnnotation)
+	s.patch(s.Client.CoreV1().Pods(s.ns), "db-2", `{"metadata":{"annotations":{%q:"0s"}}}`, names.ZoneWaitAnnotation)
 	s.perZone("db", 2, 1)
 }
 

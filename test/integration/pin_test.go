@@ -64,7 +64,7 @@ func TestPinFollowsAMigratedInTreeVolume(t *testing.T) {
 	s.add(s.Bind(volume)...)
 	s.start(s.Pod("db", f.Mounts("data")))
 	s.told("db", diagnosis.Undetermined, "b1")
-	s.add(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: "b1", Annotations: map[string]string{v1.MigratedPluginsAnnotationKey: "kubernetes.io/aws-ebs"}}})
+	s.add(&storagev1.CSINode{Name: "b1", Annotations: map[string]string{v1.MigratedPluginsAnnotationKey: "kubernetes.io/aws-ebs"}})
 	s.runsOn("db", "b1")
 }
 
@@ -110,7 +110,7 @@ func TestNewAndEphemeralVolumesJoinTheBoundOne(t *testing.T) {
 	s.add(append(s.Disk("data", f.InZone("b")), s.Claim("wal", f.Zonal))...)
 	pod := s.Pod("db", f.Mounts("data", "wal"))
 	scratch := &v1.EphemeralVolumeSource{VolumeClaimTemplate: &v1.PersistentVolumeClaimTemplate{Spec: s.Claim("", f.Local).Spec}}
-	pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: "scratch", VolumeSource: v1.VolumeSource{Ephemeral: scratch}})
+	pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: "scratch", Ephemeral: scratch})
 	s.start(pod)
 	s.runsOn("db", "b1")
 }
@@ -135,7 +135,7 @@ func TestPodFollowsAVolumeWhosePlaceChanges(t *testing.T) {
 	s.add(s.Bind(volume)...)
 	s.start(s.Pod("db", f.Mounts("data")))
 	s.told("db", diagnosis.VolumeZoneHasNoNode, "zone-x")
-	patch(s, s.Client.CoreV1().PersistentVolumes(), volume.Name,
+	s.patch(s.Client.CoreV1().PersistentVolumes(), volume.Name,
 		`{"metadata":{"labels":null},"spec":{"nodeAffinity":{"required":{"nodeSelectorTerms":[{"matchExpressions":[{"key":%q,"operator":"In","values":["zone-b"]}]}]}}}}`, f.Zone)
 	s.runsOn("db", "b1")
 }

@@ -47,7 +47,7 @@ func TestMemberWithoutAPodIsHeldOnlyWithinItsQuota(t *testing.T) {
 
 	// No quota controller runs here, so the test states what it would.
 	limit := v1.ResourceList{v1.ResourceRequestsCPU: resource.MustParse("7")}
-	quota, err := s.Client.CoreV1().ResourceQuotas(s.ns).Create(s.ctx, &v1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "one-broker"}, Spec: v1.ResourceQuotaSpec{Hard: limit}}, metav1.CreateOptions{})
+	quota, err := s.Client.CoreV1().ResourceQuotas(s.ns).Create(s.ctx, &v1.ResourceQuota{Name: "one-broker", Spec: v1.ResourceQuotaSpec{Hard: limit}}, metav1.CreateOptions{})
 	s.must(err)
 	quota.Status = v1.ResourceQuotaStatus{Hard: limit, Used: v1.ResourceList{v1.ResourceRequestsCPU: resource.MustParse("0")}}
 	_, err = s.Client.CoreV1().ResourceQuotas(s.ns).UpdateStatus(s.ctx, quota, metav1.UpdateOptions{})
@@ -61,7 +61,7 @@ func TestLeaderSweepsAnEarlierReleasesPlaceholders(t *testing.T) {
 	s.startOnAFullNode()
 	s.deletePods("db-0")
 	s.heldOn("a1")
-	stray := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: names.PlaceholderNamespace, Name: "of-another-shape"}, Spec: s.placeholders()[0].Spec}
+	stray := &v1.Pod{Namespace: names.PlaceholderNamespace, Name: "of-another-shape", Spec: s.placeholders()[0].Spec}
 	s.add(stray)
 	s.heldOn("a1")
 }
@@ -93,6 +93,6 @@ func TestPlaceholdersExpireWithoutAScheduler(t *testing.T) {
 	s.eventually("the deadline to be moved", func() bool { return deadline() > first })
 
 	s.scheduler.Stop(syscall.SIGKILL)
-	patch(s, jobs, "placeholders", `{"spec":{"activeDeadlineSeconds":1}}`) // in place of waiting for it
+	s.patch(jobs, "placeholders", `{"spec":{"activeDeadlineSeconds":1}}`) // in place of waiting for it
 	s.heldOn()
 }

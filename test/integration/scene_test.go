@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	configv1 "k8s.io/kube-scheduler/config/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/test/cluster"
@@ -133,32 +132,32 @@ type patcher[T runtime.Object] interface {
 	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (T, error)
 }
 
-func patch[T runtime.Object](s *scene, client patcher[T], name, format string, args ...any) {
+func (s *scene) patch[T runtime.Object](client patcher[T], name, format string, args ...any) {
 	s.t.Helper()
 	_, err := client.Patch(s.ctx, name, types.MergePatchType, fmt.Appendf(nil, format, args...), metav1.PatchOptions{})
 	s.must(err)
 }
 
 func (s *scene) cordon(node string, cordoned bool) {
-	patch(s, s.Client.CoreV1().Nodes(), node, `{"spec":{"unschedulable":%t}}`, cordoned)
+	s.patch(s.Client.CoreV1().Nodes(), node, `{"spec":{"unschedulable":%t}}`, cordoned)
 	settle()
 }
 
 func (s *scene) labelNode(node, key, value string) {
-	patch(s, s.Client.CoreV1().Nodes(), node, `{"metadata":{"labels":{%q:%q}}}`, key, value)
+	s.patch(s.Client.CoreV1().Nodes(), node, `{"metadata":{"labels":{%q:%q}}}`, key, value)
 }
 
 func (s *scene) scale(set string, replicas int) {
-	patch(s, s.Client.AppsV1().StatefulSets(s.ns), set, `{"spec":{"replicas":%d}}`, replicas)
+	s.patch(s.Client.AppsV1().StatefulSets(s.ns), set, `{"spec":{"replicas":%d}}`, replicas)
 }
 
 func (s *scene) ungate(pod string) {
 	s.eventually("pod "+pod, func() bool { return slices.ContainsFunc(s.pods(pod), func(p v1.Pod) bool { return p.Name == pod }) })
-	patch(s, s.Client.CoreV1().Pods(s.ns), pod, `{"spec":{"schedulingGates":null}}`)
+	s.patch(s.Client.CoreV1().Pods(s.ns), pod, `{"spec":{"schedulingGates":null}}`)
 }
 
 func (s *scene) roll(deployment string) {
-	patch(s, s.Client.AppsV1().Deployments(s.ns), deployment, `{"spec":{"template":{"metadata":{"labels":{"version":"2"}}}}}`)
+	s.patch(s.Client.AppsV1().Deployments(s.ns), deployment, `{"spec":{"template":{"metadata":{"labels":{"version":"2"}}}}}`)
 }
 
 func (s *scene) rolledOut(deployment string, replicas int) {
@@ -171,7 +170,7 @@ func (s *scene) rolledOut(deployment string, replicas int) {
 
 // urgent returns the option for a priority above the default.
 func (s *scene) urgent() fixture.PodOption {
-	s.add(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: s.ns}, Value: 1000})
+	s.add(&schedulingv1.PriorityClass{Name: s.ns, Value: 1000})
 	return fixture.Priority(s.ns)
 }
 
@@ -180,7 +179,7 @@ func (s *scene) refuseBindings() (allow func()) {
 	policy := fixture.BindingPolicy(s.ns, fmt.Sprintf("request.namespace != %q", s.ns))
 	s.add(policy, fixture.Enforce(policy), s.Pod("probe", fixture.Scheduler("nobody")))
 	s.eventually("the policy to apply", func() bool {
-		probe := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Target: v1.ObjectReference{Name: "nowhere"}}
+		probe := &v1.Binding{Name: "probe", Target: v1.ObjectReference{Name: "nowhere"}}
 		return s.Client.CoreV1().Pods(s.ns).Bind(s.ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}) != nil
 	})
 	s.deletePods("probe")
@@ -224,5 +223,5 @@ func startingAt(start int32, set *appsv1.StatefulSet) *appsv1.StatefulSet {
 }
 
 func minDomains(n int32) fixture.PodOption {
-	return func(t *v1.PodTemplateSpec) { t.Spec.TopologySpreadConstraints[0].MinDomains = ptr.To(n) }
+	return func(t *v1.PodTemplateSpec) { t.Spec.TopologySpreadConstraints[0].MinDomains = new(n) }
 }

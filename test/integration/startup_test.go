@@ -13,7 +13,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/test/cluster"
@@ -64,7 +63,7 @@ func TestWrongConfigurationStopsStartUp(t *testing.T) {
 		"DynamicResources is not the first":           withPlugins(func(p *configv1.Plugins) { p.PreFilter.Enabled = nil }),
 		"VolumeZoneSpread has weight .* add up to 10009": withPlugins(func(p *configv1.Plugins) {
 			for _, name := range []string{"ImageLocality", "NodeResourcesBalancedAllocation"} {
-				p.MultiPoint.Enabled = append(p.MultiPoint.Enabled, configv1.Plugin{Name: name, Weight: ptr.To[int32](5000)})
+				p.MultiPoint.Enabled = append(p.MultiPoint.Enabled, configv1.Plugin{Name: name, Weight: new(int32(5000))})
 			}
 		}),
 		"arguments for Coscheduling, which is not enabled": withArgs("Coscheduling", `{"permitWaitingTimeSeconds": 5}`),
@@ -95,7 +94,7 @@ func TestMissingPermissionIsNamed(t *testing.T) {
 	s := newScene(t)
 	account := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: s.ns}
 	s.add(&v1.ServiceAccount{ObjectMeta: account}, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: s.ns}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "system:kube-scheduler"},
+		Name: s.ns, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "system:kube-scheduler"},
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}},
 	})
 	config := cluster.ShippedConfig()
@@ -125,7 +124,7 @@ func TestMissingAPIStopsStartUpAndAnAbsentServerDoesNot(t *testing.T) {
 func TestAPluginFromSchedulerPluginsWorksWithOurs(t *testing.T) {
 	s := newScene(t)
 	s.replaceScheduler(cluster.Ours(), withPlugins(func(p *configv1.Plugins) {
-		p.MultiPoint.Enabled = append(p.MultiPoint.Enabled, configv1.Plugin{Name: "NodeResourcesAllocatable", Weight: ptr.To[int32](20)})
+		p.MultiPoint.Enabled = append(p.MultiPoint.Enabled, configv1.Plugin{Name: "NodeResourcesAllocatable", Weight: new(int32(20))})
 	}))
 	s.nodes("a1 b1", f.CPUs(64))
 	s.nodes("a2 b2", f.CPUs(2))

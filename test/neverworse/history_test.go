@@ -35,7 +35,7 @@ type generator struct {
 	replicas map[*workload]int
 }
 
-func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
+func (g *generator) pick[T any](choices ...T) T { return choices[g.IntN(len(choices))] }
 
 func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
@@ -44,7 +44,7 @@ func generate(seed uint64) *history {
 	g.addNodes()
 	g.create()
 	for range 6 + g.IntN(9) {
-		pick(g, g.create, g.create, g.scale, g.scale, g.restart, g.restart, g.intrude, g.intrude, g.replaceDisk, g.wait, g.cordon)()
+		g.pick(g.create, g.create, g.scale, g.scale, g.restart, g.restart, g.intrude, g.intrude, g.replaceDisk, g.wait, g.cordon)()
 	}
 	return g.history
 }
@@ -54,11 +54,11 @@ func (g *generator) add(text string, apply func(*world)) {
 }
 
 func (g *generator) addNodes() {
-	letters := pick(g, "ab", "abc", "abc", "abc")
+	letters := g.pick("ab", "abc", "abc", "abc")
 	for _, letter := range letters {
 		g.zones = append(g.zones, f.ZoneOf(string(letter)))
 		for i := range max(1+g.IntN(3), 4-len(letters)) {
-			node := f.Node(fmt.Sprintf("%c%d", letter, i), f.CPUs(pick[int64](g, 4, 4, 6, 8, 12)))
+			node := f.Node(fmt.Sprintf("%c%d", letter, i), f.CPUs(g.pick[int64](4, 4, 6, 8, 12)))
 			if g.oneIn(3) {
 				node.Labels[fastLabel] = preferredValue(fastLabel)
 			}
@@ -66,12 +66,12 @@ func (g *generator) addNodes() {
 		}
 	}
 	if g.oneIn(12) {
-		pick(g, g.nodes...).Labels[names.ZonePodCapacityLabel] = strconv.Itoa(2 + g.IntN(4))
+		g.pick(g.nodes...).Labels[names.ZonePodCapacityLabel] = strconv.Itoa(2 + g.IntN(4))
 	}
 }
 
 func (g *generator) newGroup(name string) *group {
-	made := &group{name: name, cpus: pick(g, 1, 1, 2, 3), priority: pick(g, 0, 0, 0, 10, 20)}
+	made := &group{name: name, cpus: g.pick(1, 1, 2, 3), priority: g.pick(0, 0, 0, 10, 20)}
 	if g.oneIn(10) {
 		made.maxPerNode = 1 + g.IntN(2)
 	}
@@ -79,17 +79,17 @@ func (g *generator) newGroup(name string) *group {
 		made.maxPerZone = 1 + g.IntN(2)
 	}
 	if g.oneIn(3) {
-		made.required = pick(g, constraint{antiAffinity, f.Host}, constraint{antiAffinity, f.Zone}, constraint{spread, f.Host},
+		made.required = g.pick(constraint{antiAffinity, f.Host}, constraint{antiAffinity, f.Zone}, constraint{spread, f.Host},
 			constraint{spread, f.Zone}, constraint{spread, f.Zone})
 	}
 	if g.oneIn(3) {
-		made.preferred = constraint{pick(g, antiAffinity, antiAffinity, spread, beside, nodeAffinity), pick(g, f.Host, f.Zone)}
+		made.preferred = constraint{g.pick(antiAffinity, antiAffinity, spread, beside, nodeAffinity), g.pick(f.Host, f.Zone)}
 	}
 	switch {
 	case made.preferred == constraint{nodeAffinity, f.Host}:
 		made.preferred.key = fastLabel
 	case made.preferred.term == beside && len(g.workloads) > 0:
-		made.neighbour = pick(g, g.workloads...).group.name
+		made.neighbour = g.pick(g.workloads...).group.name
 	case made.preferred.term == beside:
 		made.preferred = constraint{}
 	}
@@ -108,29 +108,29 @@ func (g *generator) newWorkload(of kind) *workload {
 		}
 	}
 	if w.kind.isStatefulSet() || w.kind == operator || (w.kind == deployment && g.oneIn(2)) {
-		w.class = pick(g, f.Zonal, f.Zonal, f.Zonal, f.Local, f.Local, regional, "")
+		w.class = g.pick(f.Zonal, f.Zonal, f.Zonal, f.Local, f.Local, regional, "")
 	}
 	g.workloads = append(g.workloads, w)
 	return w
 }
 
 func (g *generator) create() {
-	w := g.newWorkload(pick(g, orderedSet, parallelSet, parallelSet, operator, deployment, job, lonePod))
+	w := g.newWorkload(g.pick(orderedSet, parallelSet, parallelSet, operator, deployment, job, lonePod))
 	if w.class != "" && w.kind != deployment && (g.oneIn(5) || (w.required.term == spread && g.oneIn(2))) {
 		// Disks in one place are what a spread constraint keeps from returning.
-		g.leaveDisks(w, pick(g, 1, 1, 2, 3))
+		g.leaveDisks(w, g.pick(1, 1, 2, 3))
 	}
-	g.resize(w, pick(g, 1, g.size(w), g.size(w), g.size(w), g.size(w)))
+	g.resize(w, g.pick(1, g.size(w), g.size(w), g.size(w), g.size(w)))
 	if w.labelled && g.oneIn(3) {
 		// A claim that only its label ties to the group: no pod says what its member looks like.
 		stray := g.newWorkload(operator)
-		stray.group, stray.class = w.group, pick(g, f.Zonal, f.Local)
+		stray.group, stray.class = w.group, g.pick(f.Zonal, f.Local)
 		g.leaveDisks(stray, 1)
 	}
 }
 
 func (g *generator) leaveDisks(w *workload, count int) {
-	node := pick(g, g.nodes...).Name
+	node := g.pick(g.nodes...).Name
 	for _, ordinal := range g.Perm(maxReplicas)[:count] {
 		g.add(fmt.Sprintf("leave a disk for %s/%d at %s", w.name, ordinal, node), func(in *world) { in.leaveDisk(in.member(w, ordinal), node) })
 	}
@@ -154,12 +154,12 @@ func (g *generator) resize(w *workload, replicas int) {
 }
 
 func (g *generator) scale() {
-	w := pick(g, g.workloads...)
+	w := g.pick(g.workloads...)
 	g.resize(w, g.IntN(w.mostReplicas()+1))
 }
 
 func (g *generator) replica() (*workload, int) {
-	w := pick(g, g.workloads...)
+	w := g.pick(g.workloads...)
 	return w, g.IntN(max(1, g.replicas[w]))
 }
 
@@ -182,11 +182,11 @@ func (g *generator) intrude() {
 		g.resize(w, min(g.replicas[w]+2, w.mostReplicas()))
 		return
 	}
-	rival := g.newWorkload(pick(g, parallelSet, deployment, job, lonePod))
+	rival := g.newWorkload(g.pick(parallelSet, deployment, job, lonePod))
 	if rival.group.name == rival.name {
-		rival.cpus, rival.priority = 2+g.IntN(3), w.priority+pick(g, 0, 10)
+		rival.cpus, rival.priority = 2+g.IntN(3), w.priority+g.pick(0, 10)
 		if g.oneIn(3) {
-			rival.required, rival.neighbour = constraint{avoids, pick(g, f.Host, f.Zone)}, w.group.name
+			rival.required, rival.neighbour = constraint{avoids, g.pick(f.Host, f.Zone)}, w.group.name
 		}
 	}
 	g.resize(rival, g.size(rival))
@@ -207,17 +207,17 @@ func (g *generator) replaceDisk() {
 		g.add(fmt.Sprintf("discard the disk of %s/%d", w.name, ordinal), func(in *world) { in.discardDisk(in.member(w, ordinal)) })
 		return
 	}
-	node := pick(g, g.nodes...).Name
+	node := g.pick(g.nodes...).Name
 	g.add(fmt.Sprintf("restore the disk of %s/%d at %s", w.name, ordinal, node), func(in *world) { in.restoreDisk(in.member(w, ordinal), node) })
 }
 
 // wait takes an even number of minutes, so no decision falls on the very end of a timeout.
 func (g *generator) wait() {
-	d := pick(g, 2*time.Minute, 4*time.Minute, pastTimeout)
+	d := g.pick(2*time.Minute, 4*time.Minute, pastTimeout)
 	g.add(fmt.Sprint("wait ", d), func(in *world) { in.wait(d) })
 }
 
 func (g *generator) cordon() {
-	node := pick(g, g.nodes...).Name
+	node := g.pick(g.nodes...).Name
 	g.add("cordon or uncordon "+node, func(in *world) { in.toggleCordon(node) })
 }

@@ -140,8 +140,8 @@ func (w *workload) controllers(replicas int) []sandbox.Object {
 		d := namespace.Deployment(w.name, int32(replicas), append(w.podOptions(), w.mounts(0))...)
 		d.UID, d.Spec.Selector = types.UID("Deployment-"+w.name), selector
 		set := &appsv1.ReplicaSet{
-			ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: w.replicaSet(), UID: types.UID("ReplicaSet-" + w.replicaSet())},
-			Spec:       appsv1.ReplicaSetSpec{Replicas: d.Spec.Replicas, Selector: selector, Template: d.Spec.Template},
+			Namespace: d.Namespace, Name: w.replicaSet(), UID: types.UID("ReplicaSet-" + w.replicaSet()),
+			Spec: appsv1.ReplicaSetSpec{Replicas: d.Spec.Replicas, Selector: selector, Template: d.Spec.Template},
 		}
 		f.ControlledBy("apps/v1", "Deployment", w.name)(&set.ObjectMeta)
 		return []sandbox.Object{d, set}

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
@@ -119,7 +118,7 @@ func (w *world) stop(m *member, steps int, graceful bool) {
 		return
 	}
 	w.leave(m)
-	w.update(m, func(pod *v1.Pod) { pod.DeletionTimestamp = ptr.To(metav1.NewTime(w.now())) })
+	w.update(m, func(pod *v1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(w.now())) })
 }
 
 func (w *world) leave(m *member) { m.left, m.leftAt, m.since = m.on(), w.now(), w.now() }
@@ -177,7 +176,7 @@ func (w *world) bind(m *member, node string) {
 	w.serial++
 	m.pod = sandbox.BoundTo(m.pod, node)
 	// Preemption breaks its ties by start time, so distinct ones leave it nothing to chance.
-	m.pod.Status.StartTime = ptr.To(metav1.NewTime(w.start.Add(time.Duration(w.serial-1e6) * time.Second)))
+	m.pod.Status.StartTime = new(metav1.NewTime(w.start.Add(time.Duration(w.serial-1e6) * time.Second)))
 	w.box.Add(m.pod)
 }
 

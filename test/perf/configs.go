@@ -3,7 +3,6 @@ package perf
 import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/test/cluster"
 )
@@ -29,7 +28,7 @@ func (c Config) File(profile string) *cluster.Config {
 	config := cluster.StockConfig(profile)
 	switch c {
 	case Tuned:
-		config.PercentageOfNodesToScore = ptr.To[int32](1)
+		config.PercentageOfNodesToScore = new(int32(1))
 	case Floor:
 		only := func(name string) configv1.PluginSet {
 			return configv1.PluginSet{Enabled: []configv1.Plugin{{Name: name}}}

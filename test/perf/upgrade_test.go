@@ -84,13 +84,13 @@ func (u *upgrade) populate(config Config, priorities bool) {
 	objects := slices.Concat(f.Classes(), f.Nodes(upgradeNodes, f.CPUs(10)), []runtime.Object{upgradeSpace.Object()})
 	if priorities {
 		class = "database"
-		objects = append(objects, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: class}, Value: 1000})
+		objects = append(objects, &schedulingv1.PriorityClass{Name: class, Value: 1000})
 	}
 	for i := range databases {
 		name := fmt.Sprint("db", i)
 		objects = append(append(objects, upgradeSpace.Disks(name, "abc")...),
 			upgradeSpace.StatefulSet(name, 3, f.Zonal, f.CPU(upgradePodSize), f.Scheduler(scheduler), f.Priority(class)),
-			&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: string(upgradeSpace), Name: name},
+			&policyv1.PodDisruptionBudget{Namespace: string(upgradeSpace), Name: name,
 				Spec: policyv1.PodDisruptionBudgetSpec{Selector: f.Selects(name), MaxUnavailable: new(intstr.FromInt32(1))}})
 	}
 	require.NoError(u.b, u.Create(u.ctx, objects...))
@@ -178,7 +178,7 @@ func (u *upgrade) replace(node string) (forced int) {
 	drain(patienceForANode, func(pod *v1.Pod) {
 		// Without retries, which would wait out a budget's refusal here.
 		_ = u.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-			MaxRetries(0).Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}).Do(u.ctx)
+			MaxRetries(0).Body(&policyv1.Eviction{Name: pod.Name}).Do(u.ctx)
 	})
 	drain(time.Minute, func(pod *v1.Pod) {
 		if pods.Delete(u.ctx, pod.Name, metav1.DeleteOptions{}) == nil {

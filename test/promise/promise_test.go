@@ -42,7 +42,7 @@ func database(disks string, rule f.PodOption, nodes ...string) *State {
 
 // state gives each object its name as a UID.
 func state(parts ...[]runtime.Object) *State {
-	objects := append(slices.Concat(parts...), &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: high}, Value: 1})
+	objects := append(slices.Concat(parts...), &schedulingv1.PriorityClass{Name: high, Value: 1})
 	for _, object := range objects {
 		object.(metav1.Object).SetUID(types.UID(object.(metav1.Object).GetName()))
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/zonal-scheduler/zonal-scheduler/test/cluster"
@@ -44,7 +43,7 @@ func newRig(t testing.TB, config *cluster.Config) *rig {
 	r := &rig{Cluster: c, t: t, ctx: t.Context()}
 	policy := fixture.BindingPolicy("refuse-bindings", fmt.Sprintf("!(%q in namespaceObject.metadata.labels)", refuseLabel))
 	require.NoError(t, c.Create(r.ctx, policy, fixture.Enforce(policy)))
-	require.NoError(t, c.Create(r.ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: high}, Value: 1000}))
+	require.NoError(t, c.Create(r.ctx, &schedulingv1.PriorityClass{Name: high, Value: 1000}))
 	require.NoError(t, c.Install(r.ctx))
 	for i := range r.replicas {
 		r.replicas[i], err = c.StartScheduler(r.ctx, fmt.Sprint("replica-", i), cluster.Ours(), config)

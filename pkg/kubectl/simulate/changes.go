@@ -42,7 +42,7 @@ func ParseScale(text, namespace string) (Scale, error) {
 	return scale, err
 }
 
-func only[T sandbox.Object](w *world, ref members.Ref, list func(labels.Selector) ([]T, error)) (found T, ok bool) {
+func (w *world) only[T sandbox.Object](ref members.Ref, list func(labels.Selector) ([]T, error)) (found T, ok bool) {
 	all, _ := list(labels.Everything()) // listing a store cannot fail
 	for _, object := range all {
 		if object.GetName() == ref.Name {
@@ -61,12 +61,12 @@ func only[T sandbox.Object](w *world, ref members.Ref, list func(labels.Selector
 func (w *world) scale(s Scale) {
 	apps := w.box.Informers.Apps().V1()
 	if s.Kind == members.KindStatefulSet {
-		if set, ok := only(w, s.Ref, apps.StatefulSets().Lister().StatefulSets(s.Namespace).List); ok {
+		if set, ok := w.only(s.Ref, apps.StatefulSets().Lister().StatefulSets(s.Namespace).List); ok {
 			set = set.DeepCopy()
 			set.Spec.Replicas = &s.Replicas
 			w.applyStatefulSet(set)
 		}
-	} else if d, ok := only(w, s.Ref, apps.Deployments().Lister().Deployments(s.Namespace).List); ok {
+	} else if d, ok := w.only(s.Ref, apps.Deployments().Lister().Deployments(s.Namespace).List); ok {
 		d = d.DeepCopy()
 		d.Spec.Replicas = &s.Replicas
 		w.applyDeployment(d)

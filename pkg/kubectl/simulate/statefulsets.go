@@ -71,7 +71,7 @@ func (w *world) createReplicas(set *appsv1.StatefulSet) (created bool) {
 		pod := w.pod(set.Namespace, name)
 		switch {
 		case pod == nil && waitsFor != "":
-			w.setOutcome(&v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: name}}, Waiting, "its StatefulSet is OrderedReady and waits for "+waitsFor)
+			w.setOutcome(&v1.Pod{Namespace: set.Namespace, Name: name}, Waiting, "its StatefulSet is OrderedReady and waits for "+waitsFor)
 		case pod == nil:
 			detail := ""
 			if move := w.moves[cache.NewObjectName(set.Namespace, name)]; move != nil && move.Outcome == Removed {

@@ -66,7 +66,7 @@ func (w *world) bindImmediately(claim *v1.PersistentVolumeClaim) {
 	} else if class, err := classes.Get(storage.GetPersistentVolumeClaimClass(claim)); err == nil {
 		w.assumptions.Insert(fmt.Sprintf("New volumes of StorageClass %s are made where their pod fits. It has Immediate binding, so they may not be.", class.Name))
 		class = class.DeepCopy()
-		class.VolumeBindingMode = ptr.To(storagev1.VolumeBindingWaitForFirstConsumer)
+		class.VolumeBindingMode = new(storagev1.VolumeBindingWaitForFirstConsumer)
 		w.put(class)
 	} else if all, _ := classes.List(labels.Everything()); len(all) == 0 && ptr.Deref(claim.Spec.StorageClassName, "default") != "" {
 		w.check(fmt.Errorf("there are no StorageClasses and no free volume fits claim %s", claim.Name))
@@ -104,8 +104,8 @@ func (w *world) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node, existi
 		}
 	}
 	volume := &v1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: "pvc-" + string(claim.UID), UID: sandbox.NewUID()},
-		Spec:       v1.PersistentVolumeSpec{StorageClassName: className, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests},
+		Name: "pvc-" + string(claim.UID), UID: sandbox.NewUID(),
+		Spec: v1.PersistentVolumeSpec{StorageClassName: className, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests},
 	}
 	if class, err := w.box.Informers.Storage().V1().StorageClasses().Lister().Get(className); err == nil {
 		volume.Spec.CSI = &v1.CSIPersistentVolumeSource{Driver: class.Provisioner, VolumeHandle: volume.Name}

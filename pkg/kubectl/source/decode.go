@@ -79,7 +79,7 @@ func (d decoder) decodeObject(raw []byte, h header) ([]sandbox.Object, error) {
 		return strings.EqualFold(k.name, strings.TrimSpace(given.Kind)) && (k.group == given.Group || !strings.Contains(given.Group, "."))
 	})
 	if i < 0 && d.manifests && given.Group != "" && !strings.HasSuffix(given.Group, ".k8s.io") {
-		return []sandbox.Object{&Unknown{TypeMeta: metav1.TypeMeta{Kind: h.Kind}}}, nil
+		return []sandbox.Object{&Unknown{Kind: h.Kind}}, nil
 	}
 	if i < 0 {
 		return nil, nil

@@ -38,7 +38,7 @@ type ScoreFunc func(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeScoreLis
 
 // Split divides a pod's terms by Precedence. A new volume's zone is for good, so only the terms that
 // speak of zones may choose it. The others then choose its node.
-func Split[T v1.PreferredSchedulingTerm | v1.WeightedPodAffinityTerm | v1.TopologySpreadConstraint](c *Cycle, terms []T, aboutZones func(T) bool) (split [2][]T) {
+func (c *Cycle) Split[T v1.PreferredSchedulingTerm | v1.WeightedPodAffinityTerm | v1.TopologySpreadConstraint](terms []T, aboutZones func(T) bool) (split [2][]T) {
 	for _, term := range terms {
 		precedence := AboveEvenness
 		if c.Ranked && c.NewVolume != "" && !aboutZones(term) {
@@ -55,7 +55,7 @@ func (c *Cycle) NodeTerms() [2][]v1.PreferredSchedulingTerm {
 	if affinity := c.Pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
 		terms = slices.Concat(terms, affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
-	return Split(c, terms, func(term v1.PreferredSchedulingTerm) bool {
+	return c.Split(terms, func(term v1.PreferredSchedulingTerm) bool {
 		return slices.ContainsFunc(term.Preference.MatchExpressions, func(r v1.NodeSelectorRequirement) bool { return c.NamesZones(r.Key) })
 	})
 }

@@ -214,7 +214,7 @@ func TestZoneIsNotWorthAStrandedVictimOrABrokenBudget(t *testing.T) {
 	victim := func(options ...f.PodOption) *v1.Pod {
 		return ns.Pod("victim", append(options, f.On("b1"), f.CPU("8"))...)
 	}
-	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: string(ns), Name: "victim"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: f.Selects("victim")}}
+	budget := &policyv1.PodDisruptionBudget{Namespace: string(ns), Name: "victim", Spec: policyv1.PodDisruptionBudgetSpec{Selector: f.Selects("victim")}}
 	tied := append(ns.Disk("data", f.InZone("b")), victim(f.Mounts("data")))
 	for name, c := range map[string]struct {
 		objects []runtime.Object

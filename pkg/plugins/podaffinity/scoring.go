@@ -43,7 +43,7 @@ func (p *Plugin) addPreferences(cs fwk.CycleState, c *cycle.Cycle) {
 		attract[cycle.AboveEvenness] = stated.PreferredDuringSchedulingIgnoredDuringExecution
 	}
 	if stated := c.Pod.Spec.Affinity.PodAntiAffinity; stated != nil {
-		repel = cycle.Split(c, stated.PreferredDuringSchedulingIgnoredDuringExecution, func(term v1.WeightedPodAffinityTerm) bool {
+		repel = c.Split(stated.PreferredDuringSchedulingIgnoredDuringExecution, func(term v1.WeightedPodAffinityTerm) bool {
 			return c.NamesZones(term.PodAffinityTerm.TopologyKey)
 		})
 	}

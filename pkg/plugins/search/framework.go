@@ -16,7 +16,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
@@ -141,4 +140,4 @@ func (f *PreFiltered) Parallelizer() fwk.Parallelizer {
 }
 
 // PercentageOfNodesToScore keeps upstream from sampling our sample.
-func (f *PreFiltered) PercentageOfNodesToScore() *int32 { return ptr.To[int32](100) }
+func (f *PreFiltered) PercentageOfNodesToScore() *int32 { return new(int32(100)) }

@@ -42,7 +42,7 @@ func (p *Plugin) addPreferences(c *cycle.Cycle) error {
 	soft := slices.DeleteFunc(slices.Clone(c.SpreadConstraints), func(constraint v1.TopologySpreadConstraint) bool {
 		return constraint.WhenUnsatisfiable != v1.ScheduleAnyway || (c.Ranked && !c.Home.HasChoice(c.Topology.Domains(constraint.TopologyKey)))
 	})
-	for precedence, stated := range cycle.Split(c, soft, func(constraint v1.TopologySpreadConstraint) bool { return c.NamesZones(constraint.TopologyKey) }) {
+	for precedence, stated := range c.Split(soft, func(constraint v1.TopologySpreadConstraint) bool { return c.NamesZones(constraint.TopologyKey) }) {
 		if len(stated) == 0 {
 			continue
 		}
