@@ -34,6 +34,10 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, suite *plugins.Suit
 			h.Backlog.WakeAll()
 		}
 	})
+	c.nominees = &nominees{watch: c.watch, isCached: func(pod *v1.Pod) bool {
+		_, err := sched.Cache.GetPod(pod)
+		return err == nil
+	}}
 	for _, name := range slices.Sorted(maps.Keys(suite.Profiles)) {
 		c.serve(&holder{suite.Profiles[name], sched.Profiles[name], sched.Profiles.HandlesSchedulerName(v1.DefaultSchedulerName), cache.NewExpiring()})
 	}
@@ -44,11 +48,19 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, suite *plugins.Suit
 	// Only the leader asks for a next pod, and its goroutine uses the snapshot from each answer to the next question.
 	nextPod, start := sched.NextPod, sync.OnceFunc(func() { c.start(ctx) })
 	c.snapshot.Lock()
+	var last *v1.Pod
 	sched.NextPod = func(logger klog.Logger) (*framework.QueuedPodInfo, error) {
 		start()
+		if c.nominees.countedTwice.Swap(false) && last != nil {
+			sched.SchedulingQueue.Activate(logger, map[string]*v1.Pod{string(last.UID): last})
+		}
 		c.snapshot.Unlock()
-		defer c.snapshot.Lock()
-		return nextPod(logger)
+		queued, err := nextPod(logger)
+		c.snapshot.Lock()
+		if c.nominees.beginCycle(); queued != nil {
+			last = queued.Pod
+		}
+		return queued, err
 	}
 
 	pods, podsErr := factory.Core().V1().Pods().Informer().AddEventHandler(c.watch.handler())
@@ -67,10 +79,7 @@ func (c *controller) serve(h *holder) {
 		h.framework.SetPodNominator(withoutHolds{c.scheduler.SchedulingQueue})
 		return
 	}
-	h.framework.SetPodNominator(withDefaultSchedulers{c.scheduler.SchedulingQueue, c.watch, func(pod *v1.Pod) bool {
-		_, err := c.scheduler.Cache.GetPod(pod)
-		return err == nil
-	}})
+	h.framework.SetPodNominator(withDefaultSchedulers{c.scheduler.SchedulingQueue, c.nominees})
 	if h.Settings.HoldRoom {
 		c.holdBeforePreempting(h)
 	}

@@ -45,6 +45,7 @@ type controller struct {
 	scheduler *scheduler.Scheduler
 	holders   []*holder
 	watch     *watch
+	nominees  *nominees
 	// synced reports whether the watch has seen the placeholders of an earlier leader.
 	synced      cache.InformerSynced
 	changed     chan struct{}

@@ -2,6 +2,7 @@ package placeholders
 
 import (
 	"slices"
+	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -20,16 +21,30 @@ func (n withoutHolds) NominatedPodsForNode(node string) []fwk.PodInfo {
 // Otherwise we would take the room that its preemption frees, and it would preempt again.
 type withDefaultSchedulers struct {
 	fwk.PodNominator
-	watch *watch
-	// isPlaced reports whether the scheduler's cache has heard of the pod's binding, which it may before the watch.
-	isPlaced func(*v1.Pod) bool
+	*nominees
 }
 
 func (n withDefaultSchedulers) NominatedPodsForNode(node string) []fwk.PodInfo {
-	all := n.PodNominator.NominatedPodsForNode(node)
+	return append(n.PodNominator.NominatedPodsForNode(node), n.on(node)...)
+}
+
+// nominees counts the default scheduler's nominated pods until a cycle's snapshot surely has them. That scheduler
+// binds one as its last victim goes, which is just when our waiting pods are tried again.
+type nominees struct {
+	watch *watch
+	// isCached reports whether the scheduler's cache has heard of the pod's binding, which it may before or after the watch.
+	isCached func(*v1.Pod) bool
+	// countedTwice is set if the cycle may have seen a pod both on its node and nominated, and so should be repeated if it failed.
+	countedTwice atomic.Bool
+}
+
+// beginCycle comes before the snapshot is taken from the cache.
+func (n *nominees) beginCycle() { n.watch.endNominations(n.isCached) }
+
+func (n *nominees) on(node string) (all []fwk.PodInfo) {
 	for _, pod := range n.watch.nominatedTo(node) {
-		if !n.isPlaced(pod) {
-			all = append(all, infoOf(pod))
+		if all = append(all, infoOf(pod)); n.isCached(pod) {
+			n.countedTwice.Store(true)
 		}
 	}
 	return all

@@ -1,9 +1,11 @@
 package placeholders
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,10 +26,15 @@ type watch struct {
 	rivals map[types.UID]*v1.Pod
 	// nominated holds those for which it keeps a node, by that node.
 	nominated map[string][]*v1.Pod
+	// justBound holds those that it has bound there, and that a cycle's snapshot may still lack. They stay nominated.
+	justBound map[types.UID]*v1.Pod
 }
 
 func newWatch(changed, freed func()) *watch {
-	return &watch{changed: changed, freed: freed, placeholders: map[string]*v1.Pod{}, rivals: map[types.UID]*v1.Pod{}, nominated: map[string][]*v1.Pod{}}
+	return &watch{
+		changed: changed, freed: freed, placeholders: map[string]*v1.Pod{}, rivals: map[types.UID]*v1.Pod{},
+		nominated: map[string][]*v1.Pod{}, justBound: map[types.UID]*v1.Pod{},
+	}
 }
 
 func (w *watch) handler() cache.ResourceEventHandler {
@@ -61,6 +68,22 @@ func (w *watch) update(before, after *v1.Pod) {
 	if after != nil {
 		w.add(after)
 	}
+	if node := nominationOf(before); node != "" && after != nil && after.Spec.NodeName == node {
+		w.justBound[before.UID], w.nominated[node] = before, append(slices.Clip(w.nominated[node]), before)
+		// A scheduler that is idle, or does not lead, has no next cycle to end it.
+		time.AfterFunc(watchLag, func() { w.endNominations(func(pod *v1.Pod) bool { return pod == before }) })
+	}
+}
+
+// endNominations ends those of the pods that have just been bound for which ends is true.
+func (w *watch) endNominations(ends func(*v1.Pod) bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, pod := range w.justBound {
+		if ends(pod) {
+			w.remove(pod)
+		}
+	}
 }
 
 func (w *watch) add(pod *v1.Pod) {
@@ -81,7 +104,8 @@ func (w *watch) remove(pod *v1.Pod) {
 	if delete(w.rivals, pod.UID); isPlaceholder(pod) {
 		delete(w.placeholders, pod.Name)
 	}
-	if node := nominationOf(pod); node != "" {
+	if node := nominationOf(cmp.Or(w.justBound[pod.UID], pod)); node != "" {
+		delete(w.justBound, pod.UID)
 		if w.nominated[node] = slices.DeleteFunc(slices.Clone(w.nominated[node]), func(other *v1.Pod) bool { return other.UID == pod.UID }); len(w.nominated[node]) == 0 {
 			delete(w.nominated, node)
 		}
