@@ -151,8 +151,10 @@ func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, er
 		cycle.OnAny(fwk.Node, cycle.NodesChanged),
 		// Any pod's place may be the one that an absent member can take instead. It counts from when that pod terminates.
 		cycle.On(fwk.Pod, fwk.Delete|fwk.Update, func(pod, before, after *v1.Pod) bool {
-			// The pod's own labels, requests or tolerations may have changed.
-			changed := before != nil && after != nil && after.UID == pod.UID && (after.Generation != before.Generation || !maps.Equal(after.Labels, before.Labels))
+			// The pod's own labels, requests, tolerations or wait may have changed. The index can hear of a new wait
+			// before the queue does, and the attempt that it wakes then has the old one.
+			changed := before != nil && after != nil && after.UID == pod.UID && (after.Generation != before.Generation || !maps.Equal(after.Labels, before.Labels) ||
+				after.Annotations[names.ZoneWaitAnnotation] != before.Annotations[names.ZoneWaitAnnotation])
 			return changed || cycle.Left(before, after)
 		}),
 		// A pod that has shrunk leaves room too.
