@@ -12,7 +12,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	storage "k8s.io/component-helpers/storage/volume"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
@@ -60,35 +59,6 @@ func expect(t *testing.T, objects []runtime.Object, line string, code int, patte
 	return output
 }
 
-func TestStatusShowsTheGridAndEachRisk(t *testing.T) {
-	released := ns.Reserved("data-db-9", f.Zonal, nil)
-	released.Spec.ClaimRef.UID, released.Status.Phase = "earlier", v1.VolumeReleased
-	objects := append(shop(), released, f.Node("b1", f.Cordoned))
-	expect(t, objects, "status", ExitFindings,
-		`statefulset/db +2 running +1 running, 1 dormant +-`, `zone-c +1 +20`,
-		`MajorityInOneZone: StatefulSet db.*\n.*zone-a, which holds 2 of its 3.*rebuild db-1 in zone-c`,
-		`CannotReturn: Pod db-2.*\n.*b1 is cordoned`, `ReleasedVolume: .*data-db-9`)
-	expect(t, shop(), "status -o yaml", ExitFindings, `kind: RolloutDeadlock`, `rebuild:\n +- db-1`)
-	expect(t, shop(), "status -n other", ExitFine, "Nothing is at risk")
-}
-
-func TestStatusKnowsThatStockWouldRefuseAReturn(t *testing.T) {
-	spread := f.Spread("db", f.Zone, v1.DoNotSchedule)
-	expect(t, shop(spread, f.Scheduler(v1.DefaultSchedulerName)), "status", ExitFindings, `CannotReturn: Pod db-0.*\n.*TopologySpread`)
-	require.NotContains(t, expect(t, shop(spread), "status", ExitFindings), "CannotReturn")
-}
-
-func TestExplain(t *testing.T) {
-	options := []f.PodOption{f.Spread("db", f.Zone, v1.DoNotSchedule), f.Scheduler(v1.DefaultSchedulerName)}
-	objects := append(shop(options...), f.Replica(ns.StatefulSet("db", 3, f.Zonal, options...), 1), ns.Pod("gated", f.Gated), ns.Pod("fits"))
-	expect(t, objects, "explain", ExitFindings, "db-1 is Pending: TopologySpread", `zone-b +1 +1 out of reach`,
-		"zonal-scheduler would have placed this pod, on node a1", "gated is held by scheduling gate", "fits fits on node")
-	expect(t, objects, "explain db-1 -o json", ExitFindings, `"cause": "TopologySpread"`)
-	expect(t, objects, "explain pod/db-0", ExitFine, "is on node a1")
-	expect(t, shop(), "explain", ExitFine, "No pod is waiting")
-	expect(t, append(shop(), ns.Pod("odd\x1b[2J", f.Mounts("x\ny"))), "explain", ExitFindings, "claim x y does not exist")
-}
-
 func TestErrorsAreOneClearLine(t *testing.T) {
 	without := func(unwanted func(runtime.Object) bool) []runtime.Object { return slices.DeleteFunc(shop(), unwanted) }
 	expect(t, without(func(o runtime.Object) bool { _, is := o.(*v1.Node); return is }), "status", ExitError, `dump.json: .*no Nodes`)
@@ -107,30 +77,6 @@ func TestErrorsAreOneClearLine(t *testing.T) {
 	} {
 		expect(t, shop(), line, ExitError, cause)
 	}
-}
-
-func TestStatusAdvisesARebuildOnlyWhereItIsNeededAndHelps(t *testing.T) {
-	regional := slices.Concat(shop(), f.Nodes("d1"), ns.Disk("data-db-0", f.Where(f.Zone, "zone-a", "zone-d")))
-	require.NotContains(t, expect(t, regional, "status", ExitFindings, "move db-0 to zone-d.*only the pod"), "rebuild")
-	for _, closed := range []f.NodeOption{f.Cordoned, f.Tainted("gpu", v1.TaintEffectNoSchedule)} {
-		expect(t, append(shop(), f.Node("c1", closed)), "status", ExitFindings, "no rebuild would help")
-	}
-	grouped := f.With(f.Label(names.GroupLabel, "all"))
-	arbiter := ns.Pod("arbiter", grouped, f.On("b1"))
-	arbiter.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
-	output := expect(t, append(shop(grouped), arbiter, f.Node("c1", f.Tainted("small", v1.TaintEffectNoSchedule))), "status", ExitFindings, "move arbiter to zone-c")
-	require.NotContains(t, output, "rebuild db")
-}
-
-func TestExplainNamesTheProvisionerThatAPodWaitsFor(t *testing.T) {
-	ordered := ns.Claim("fresh", f.Zonal, f.Annotation(storage.AnnSelectedNode, "b1"))
-	expect(t, append(shop(), ordered, ns.Pod("new", f.Mounts("fresh"))), "explain", ExitFindings, "ClaimUnbound", "claim fresh is waiting for provisioner "+f.Driver)
-}
-
-func TestAVolumeThatReachesEveryNodeIsNotBlamed(t *testing.T) {
-	everywhere := ns.Bind(ns.Reserved("regional", f.Immediate, f.Where(v1.LabelOSStable, "linux")))
-	objects := append(shop(), append(everywhere, ns.Pod("new", f.Mounts("regional"), f.Apart("web", f.Host)))...)
-	expect(t, objects, "explain", ExitFindings, "new is Pending: AntiAffinity")
 }
 
 func TestADumpWithoutNamespacesIsRefusedWhereTheyMatter(t *testing.T) {

@@ -48,6 +48,17 @@ func (s *session) namespace() (string, error) {
 	return namespace, err
 }
 
+func within(namespace string, pod *v1.Pod) bool { return namespace == "" || pod.Namespace == namespace }
+
+// load reads the cluster into a sandbox.
+func (s *session) load(cmd *cobra.Command, matters func(*v1.Pod) bool) (*sandbox.Sandbox, error) {
+	objects, err := s.read(cmd.Context(), cmd.Name() == "simulate", matters)
+	if err != nil {
+		return nil, err
+	}
+	return s.sandbox(cmd.Context(), objects)
+}
+
 // read returns the cluster's objects. A dump must have all that the pods that matter depend on.
 func (s *session) read(ctx context.Context, simulation bool, matters func(*v1.Pod) bool) ([]sandbox.Object, error) {
 	if s.output != "" && s.output != "json" && s.output != "yaml" {

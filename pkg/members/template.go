@@ -75,10 +75,7 @@ func (x *Index) templateFor(r *record, m *Member) *Template {
 func templateInSet(m *Member, last, sample *v1.Pod, old *Template) *Template {
 	set, ordinal := m.Set, m.Ordinal+FirstOrdinal(m.Set)
 	source := templateSource{uid: set.UID, generation: set.Generation, revision: set.Status.UpdateRevision}
-	// Below a rollout's partition, a member comes back as it was.
-	rolling := set.Spec.UpdateStrategy.RollingUpdate
-	heldBack := last != nil && rolling != nil && m.Ordinal < int(ptr.Deref(rolling.Partition, 0))
-	current := heldBack || (last != nil && last.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.UpdateRevision)
+	current := last != nil && ComesBackAs(set, ordinal, last)
 	// Admission resolves a priority class, and only in pods.
 	admitted := cmp.Or(last, sample)
 	if class := set.Spec.Template.Spec.PriorityClassName; sample != nil && sample.Spec.PriorityClassName == class && admitted.Spec.PriorityClassName != class {
@@ -100,11 +97,22 @@ func templateInSet(m *Member, last, sample *v1.Pod, old *Template) *Template {
 			model.Spec.Priority, model.Spec.PreemptionPolicy = admitted.Spec.Priority, admitted.Spec.PreemptionPolicy
 		}
 	}
-	if heldBack {
+	if current && BelowPartition(set, ordinal) {
 		return newTemplate(m.Name, last.Labels, last, source)
 	}
 	// Labels that an operator puts on a running pod, such as its role, do not come back with it.
 	return newTemplate(m.Name, labels.Merge(set.Spec.Template.Labels, identityLabels(set, ordinal)), model, source)
+}
+
+// BelowPartition reports whether a rolling update leaves an ordinal on the old template, even if its pod is deleted.
+func BelowPartition(set *appsv1.StatefulSet, ordinal int) bool {
+	rolling := set.Spec.UpdateStrategy.RollingUpdate
+	return rolling != nil && ordinal-FirstOrdinal(set) < int(ptr.Deref(rolling.Partition, 0))
+}
+
+// ComesBackAs reports whether an ordinal's next pod will be made from the same template as its last.
+func ComesBackAs(set *appsv1.StatefulSet, ordinal int, last *v1.Pod) bool {
+	return BelowPartition(set, ordinal) || last.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.UpdateRevision
 }
 
 func newTemplate(name string, podLabels map[string]string, model *v1.Pod, source templateSource) *Template {

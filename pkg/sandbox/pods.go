@@ -1,7 +1,10 @@
 package sandbox
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -50,6 +53,34 @@ func (s *Sandbox) DeploymentPod(d *appsv1.Deployment, hash string, serial int) *
 	replicaSet := d.Name + "-" + hash
 	pod := members.FromTemplate(d.Namespace, fmt.Sprintf("%s-new%d", replicaSet, serial), &d.Spec.Template, labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: hash})
 	return s.Admit(pod, members.KindReplicaSet, replicaSet)
+}
+
+// Replica returns the pod that a StatefulSet would make, and makes the claims that it lacks.
+// The last pod, which may be nil, shows what admission adds to the template, and what an ordinal below a partition comes back as.
+func (s *Sandbox) Replica(ctx context.Context, set *appsv1.StatefulSet, ordinal int, last *v1.Pod) (pod *v1.Pod, err error) {
+	if last != nil && members.ComesBackAs(set, ordinal, last) {
+		pod = s.Recreated(last)
+	} else {
+		pod = s.Admit(members.PodOf(set, ordinal), members.KindStatefulSet, set.Name)
+		for _, template := range set.Spec.VolumeClaimTemplates {
+			mount := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: ClaimName(&template, pod)}}
+			pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Name == template.Name })
+			pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: template.Name, VolumeSource: mount})
+		}
+	}
+	for _, template := range set.Spec.VolumeClaimTemplates {
+		if name := ClaimName(&template, pod); s.Claim(pod.Namespace, name) == nil {
+			claim := template.DeepCopy()
+			claim.Namespace, claim.Name, claim.UID = pod.Namespace, name, NewUID()
+			err = errors.Join(err, s.Put(ctx, claim))
+		}
+	}
+	return pod, err
+}
+
+// ClaimName returns the name of the claim that a StatefulSet makes from a template for a pod.
+func ClaimName(template *v1.PersistentVolumeClaim, pod *v1.Pod) string {
+	return template.Name + "-" + pod.Name
 }
 
 // Admit completes a template's pod as its controller, if it has one, and the API server would.

@@ -64,6 +64,8 @@ type Sandbox struct {
 	loaded map[string]*plugins.Profile
 	suite  *plugins.Suite
 	logger klog.Logger
+	// journal is nil outside WhatIf.
+	journal *[]change
 }
 
 // Options may all be left out.
@@ -178,6 +180,10 @@ func (s *Sandbox) takeOut(object Object) (cache.Store, error) {
 	}
 	store := informer.Informer().GetStore()
 	old, _, err := store.Get(object)
+	if s.journal != nil {
+		before, _ := old.(Object) // nil if there was none
+		*s.journal = append(*s.journal, change{object, before})
+	}
 	switch old := old.(type) {
 	case *v1.Node:
 		err = s.scheduler.Cache.RemoveNode(s.logger, old)

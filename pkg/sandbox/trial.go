@@ -39,6 +39,8 @@ type Trial struct {
 	pod     *v1.Pod
 	state   fwk.CycleState
 	cycle   *cycle.Cycle
+	// scores is nil unless several nodes fit.
+	scores []fwk.NodePluginScores
 }
 
 // ProfileFor takes any scheduler but ours to behave like the stock one.
@@ -70,7 +72,7 @@ func (s *Sandbox) Try(ctx context.Context, pod *v1.Pod, profile string) (*Trial,
 	t := &Trial{sandbox: s, profile: profile, pod: pod, state: framework.NewCycleState()}
 	queued := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: pod}}
 	start := time.Now()
-	result, err := s.scheduler.SchedulePod(ctx, s.Framework(profile), t.state, queued)
+	result, err := s.scheduler.SchedulePod(ctx, scoreRecorder{s.Framework(profile), t}, t.state, queued)
 	t.Node, t.Took = result.SuggestedHost, time.Since(start)
 	if refused, ok := errors.AsType[*framework.FitError](err); ok {
 		t.Statuses, err = refused.Diagnosis.NodeToStatus, nil
@@ -79,6 +81,18 @@ func (s *Sandbox) Try(ctx context.Context, pod *v1.Pod, profile string) (*Trial,
 	}
 	t.cycle, _ = cycle.Of(t.state) // the stock profile has none
 	return t, err
+}
+
+// scoreRecorder keeps the scores, of which upstream returns only the winner.
+type scoreRecorder struct {
+	framework.Framework
+	trial *Trial
+}
+
+func (r scoreRecorder) RunScorePlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) ([]fwk.NodePluginScores, *fwk.Status) {
+	scores, status := r.Framework.RunScorePlugins(ctx, state, pod, nodes)
+	r.trial.scores = slices.Clone(scores)
+	return scores, status
 }
 
 // PreFilter starts a cycle and runs a profile's PreFilters, for a caller that asks the filters itself.

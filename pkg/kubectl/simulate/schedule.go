@@ -1,17 +1,16 @@
 package simulate
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
@@ -70,47 +69,35 @@ func (w *world) schedule(pod *v1.Pod) bool {
 		return false
 	}
 	if move != nil {
-		w.prepareClaims(pod)
+		delayed, err := w.box.PrepareClaims(w.ctx, pod)
+		w.check(err)
+		for _, class := range delayed {
+			w.assumptions.Insert(fmt.Sprintf("New volumes of StorageClass %s are made where their pod fits. It has Immediate binding, so they may not be.", class))
+		}
 	}
-	profile := sandbox.ProfileFor(pod)
-	if profile != sandbox.Ours && move != nil {
+	if sandbox.ProfileFor(pod) != sandbox.Ours && move != nil {
 		w.assumptions.Insert("For pods of other schedulers, the node shown is one that the stock filters accept; the scheduler may pick another.")
 	}
-	trial, err := w.box.Try(w.ctx, pod, profile)
+	placement, err := w.box.Place(w.ctx, pod)
 	if !w.check(err) {
 		return false
 	}
-	node := trial.Node
-	var victims []*v1.Pod
-	if node == "" {
-		if node, victims, err = trial.Preempt(w.ctx); !w.check(err) {
-			return false
-		}
-	}
-	if node == "" && trial.WaitsForZone() {
+	if placement.Waited {
 		w.assumptions.Insert("A new volume that waits for its zone gets no room there, and goes to another once its wait has ended.")
-		impatient := *pod
-		impatient.Annotations = labels.Merge(pod.Annotations, labels.Set{names.ZoneWaitAnnotation: "0s"})
-		return w.schedule(&impatient)
 	}
-	if node == "" {
+	if placement.Node == nil {
 		// A pod that was Pending before is no result of the change.
 		if w.stuck = append(w.stuck, pod); move != nil {
-			finding := trial.Diagnose(w.ctx)
-			move.Finding = &finding
+			move.Finding = new(placement.Diagnose(w.ctx))
 		}
 		return false
 	}
-	topology := trial.View().Topology
-	position, _ := topology.Position(node)
-	for _, victim := range victims {
+	for _, victim := range placement.Victims {
 		w.evict(victim, "preempted by "+pod.Name)
 	}
 	move = w.move(pod)
-	move.Outcome, move.To, move.Zone, move.Finding = Placed, node, topology.Zones().NameOf(position), nil
-	w.provision(pod, topology.Node(position))
-	w.put(sandbox.BoundTo(pod, node))
-	return true
+	move.Outcome, move.To, move.Zone, move.Finding = Placed, placement.Node.Name, placement.Zone, nil
+	return w.check(w.box.Bind(w.ctx, pod, placement.Node))
 }
 
 func (w *world) move(pod *v1.Pod) *Move {

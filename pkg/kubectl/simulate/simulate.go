@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,7 +18,6 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 // Change is what to play. Its parts take effect together, in this order.
@@ -61,14 +59,6 @@ type Move struct {
 	Zone      string  `json:"zone,omitempty"`
 	Detail    string  `json:"detail,omitempty"`
 	*diagnosis.Finding
-}
-
-// Majority is a group of which half or less is left running.
-type Majority struct {
-	Namespace string `json:"namespace"`
-	Group     string `json:"group"`
-	Running   int    `json:"running"`
-	Members   int    `json:"members"`
 }
 
 // Blocker keeps a pod on a node that is being drained.
@@ -139,36 +129,6 @@ func (w *world) allPods() []*v1.Pod {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return pods
-}
-
-func (w *world) groups() map[members.Ref][]seats.Location {
-	moment, err := w.box.Moment()
-	if !w.check(err) {
-		return nil
-	}
-	return moment.Groups(w.box.Index.All())
-}
-
-func lostMajorities(before, after map[members.Ref][]seats.Location) []Majority {
-	count := func(group []seats.Location) (running, size int) {
-		for _, s := range group {
-			if s.State == seats.Present && serves(s.Pod()) {
-				running++
-			}
-			if s.State != seats.Dormant && (s.Pod() != nil || s.Wanted() || s.State == seats.Absent) {
-				size++
-			}
-		}
-		return running, size
-	}
-	lost := []Majority{}
-	for _, ref := range slices.SortedFunc(maps.Keys(after), members.Ref.Compare) {
-		ran, had := count(before[ref])
-		if running, size := count(after[ref]); ref.Replicated() && 2*ran > had && size > 0 && 2*running <= size {
-			lost = append(lost, Majority{ref.Namespace, ref.String(), running, size})
-		}
-	}
-	return lost
 }
 
 // HasFindings reports whether the change leaves a pod without a node, or cannot be made.

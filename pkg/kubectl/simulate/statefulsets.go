@@ -11,7 +11,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
 // nextRevision stands for the hash of a template that the cluster has not seen.
@@ -118,23 +117,9 @@ func (w *world) rollReplica(set *appsv1.StatefulSet) bool {
 	return false
 }
 
-// replica also makes the pod's claims.
 func (w *world) replica(set *appsv1.StatefulSet, ordinal int) *v1.Pod {
-	old := w.evicted[cache.NewObjectName(set.Namespace, podName(set, ordinal))]
-	if old != nil && old.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.UpdateRevision {
-		return w.box.Recreated(old)
-	}
-	pod := w.box.Admit(members.PodOf(set, ordinal), members.KindStatefulSet, set.Name)
-	for _, template := range set.Spec.VolumeClaimTemplates {
-		claim := template.DeepCopy()
-		claim.Namespace, claim.Name, claim.UID = pod.Namespace, template.Name+"-"+pod.Name, sandbox.NewUID()
-		if w.claim(claim.Namespace, claim.Name) == nil {
-			w.put(claim)
-		}
-		mount := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
-		pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Name == template.Name })
-		pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: template.Name, VolumeSource: mount})
-	}
+	pod, err := w.box.Replica(w.ctx, set, ordinal, w.evicted[cache.NewObjectName(set.Namespace, podName(set, ordinal))])
+	w.check(err)
 	return pod
 }
 

@@ -88,7 +88,7 @@ func (c *classifier) byNodeAffinity(cy *cycle.Cycle) []class {
 
 // classifyByImages sets apart the nodes that have a rare image of the pod's. A sample finds a common one by itself.
 func classifyByImages(cy *cycle.Cycle) {
-	if len(cy.Nodes) <= smallCluster {
+	if len(cy.Nodes) <= SmallCluster {
 		return
 	}
 	var weights map[int]int

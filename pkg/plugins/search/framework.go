@@ -24,9 +24,9 @@ import (
 const (
 	// smallSample is enough for the default scores to fill nodes evenly.
 	smallSample = 24
-	// smallCluster is the size up to which stock scores every node, and the fewest that it ever scores.
-	smallCluster  = 100
-	filterWorkers = cycle.InlineUpTo(smallCluster)
+	// SmallCluster is the size up to which stock scores every node, and the fewest that it ever scores.
+	SmallCluster  = 100
+	filterWorkers = cycle.InlineUpTo(SmallCluster)
 )
 
 // Searcher is one profile's.
@@ -40,11 +40,11 @@ type Searcher struct {
 }
 
 func (s *Searcher) sampleSize(c *cycle.Cycle) int {
-	size, percentage := smallCluster, s.Percentage
+	size, percentage := SmallCluster, s.Percentage
 	switch {
 	case s.CustomScores && percentage == 0:
 		percentage = max(5, 50-len(c.Home.Nodes)/125) // stock's default, which it does not export
-	case !s.CustomScores && len(c.Nodes) > smallCluster:
+	case !s.CustomScores && len(c.Nodes) > SmallCluster:
 		size = smallSample
 	}
 	return max(size, len(c.Home.Nodes)*percentage/100)

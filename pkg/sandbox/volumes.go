@@ -1,0 +1,150 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/storage/ephemeral"
+	storage "k8s.io/component-helpers/storage/volume"
+	volumeutil "k8s.io/kubernetes/pkg/volume/util"
+	"k8s.io/utils/ptr"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+)
+
+// Claim returns nil if there is none.
+func (s *Sandbox) Claim(namespace, name string) *v1.PersistentVolumeClaim {
+	claim, _ := s.Informers.Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(namespace).Get(name) // a store fails only by lacking it
+	return claim
+}
+
+func (s *Sandbox) unboundClaims(pod *v1.Pod) (claims []*v1.PersistentVolumeClaim) {
+	for name := range reach.ClaimNames(pod) {
+		if claim := s.Claim(pod.Namespace, name); claim != nil && !metav1.HasAnnotation(claim.ObjectMeta, storage.AnnBindCompleted) {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// PrepareClaims does what the controllers and the API server do before a pod can be scheduled.
+// It returns the classes with Immediate binding that it had wait for the pod instead, as it cannot know where they would make a volume.
+func (s *Sandbox) PrepareClaims(ctx context.Context, pod *v1.Pod) (delayed []string, err error) {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Ephemeral == nil || volume.Ephemeral.VolumeClaimTemplate == nil {
+			continue
+		}
+		meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, &volume), UID: NewUID()}
+		meta.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pod, v1.SchemeGroupVersion.WithKind("Pod"))}
+		err = errors.Join(err, s.Put(ctx, &v1.PersistentVolumeClaim{ObjectMeta: meta, Spec: volume.Ephemeral.VolumeClaimTemplate.Spec}))
+	}
+	classes := s.Informers.Storage().V1().StorageClasses().Lister()
+	for _, claim := range s.unboundClaims(pod) {
+		if located := s.Index.Volumes.Locate(claim); located.Tie == reach.Reserved {
+			err = errors.Join(err, s.bindClaim(ctx, claim, located.Volume))
+			continue
+		}
+		if class, _ := volumeutil.GetDefaultClass(classes); class != nil && !storage.PersistentVolumeClaimHasClass(claim) {
+			claim = claim.DeepCopy()
+			claim.Spec.StorageClassName = &class.Name
+			err = errors.Join(err, s.Put(ctx, claim))
+		}
+		if waits, _ := storage.IsDelayBindingMode(claim, classes); !waits { // a class without a mode does not
+			class, bindErr := s.bindImmediately(ctx, claim)
+			if err = errors.Join(err, bindErr); class != "" {
+				delayed = append(delayed, class)
+			}
+		}
+	}
+	return delayed, err
+}
+
+// bindImmediately gives a claim a free volume, or else lets its class make one later, where the pod fits.
+func (s *Sandbox) bindImmediately(ctx context.Context, claim *v1.PersistentVolumeClaim) (delayedClass string, err error) {
+	volume, err := storage.FindMatchingVolume(claim, s.volumesFor(claim), nil, nil, false, true)
+	if err != nil {
+		return "", err
+	}
+	if volume != nil {
+		return "", s.bindClaim(ctx, claim, volume)
+	}
+	classes := s.Informers.Storage().V1().StorageClasses().Lister()
+	if class, err := classes.Get(storage.GetPersistentVolumeClaimClass(claim)); err == nil {
+		class = class.DeepCopy()
+		class.VolumeBindingMode = new(storagev1.VolumeBindingWaitForFirstConsumer)
+		return class.Name, s.Put(ctx, class)
+	}
+	if all, _ := classes.List(labels.Everything()); len(all) == 0 && ptr.Deref(claim.Spec.StorageClassName, "default") != "" {
+		return "", fmt.Errorf("there are no StorageClasses and no free volume fits claim %s", claim.Name)
+	}
+	return "", nil
+}
+
+// volumesFor checks the access modes, which FindMatchingVolume leaves to its caller unless it is given a node.
+func (s *Sandbox) volumesFor(claim *v1.PersistentVolumeClaim) []*v1.PersistentVolume {
+	volumes, _ := s.Informers.Core().V1().PersistentVolumes().Lister().List(labels.Everything()) // listing a store cannot fail
+	return slices.DeleteFunc(volumes, func(volume *v1.PersistentVolume) bool { return !storage.CheckAccessModes(claim, volume) })
+}
+
+// Bind runs a pod on a node, and gives each of its unbound claims a free volume, or else a new one.
+func (s *Sandbox) Bind(ctx context.Context, pod *v1.Pod, node *v1.Node) error {
+	for _, claim := range s.unboundClaims(pod) {
+		volumes := s.volumesFor(claim)
+		volume, err := storage.FindMatchingVolume(claim, volumes, node, nil, true, true)
+		if err != nil {
+			return err
+		}
+		if volume == nil {
+			volume = s.newVolume(claim, node, volumes)
+		}
+		if err := s.bindClaim(ctx, claim, volume); err != nil {
+			return err
+		}
+	}
+	return s.Put(ctx, BoundTo(pod, node.Name))
+}
+
+// newVolume is restricted on the same keys as an existing volume of its class, or else to the node's zone.
+func (s *Sandbox) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node, existing []*v1.PersistentVolume) *v1.PersistentVolume {
+	className, keys := storage.GetPersistentVolumeClaimClass(claim), s.Settings.ZoneKeys
+	if i := slices.IndexFunc(existing, func(v *v1.PersistentVolume) bool { return storage.GetPersistentVolumeClass(v) == className }); i >= 0 {
+		keys = nil
+		for _, requirement := range slices.Concat(reach.Claim{Volume: existing[i]}.Demands()...) {
+			keys = append(keys, requirement.Key)
+		}
+	}
+	volume := &v1.PersistentVolume{
+		Name: "pvc-" + string(claim.UID), UID: NewUID(),
+		Spec: v1.PersistentVolumeSpec{StorageClassName: className, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests},
+	}
+	if class, err := s.Informers.Storage().V1().StorageClasses().Lister().Get(className); err == nil {
+		volume.Spec.CSI = &v1.CSIPersistentVolumeSource{Driver: class.Provisioner, VolumeHandle: volume.Name}
+	}
+	var term v1.NodeSelectorTerm
+	for _, key := range keys {
+		if value, ok := node.Labels[key]; ok {
+			term.MatchExpressions = append(term.MatchExpressions, v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{value}})
+		}
+	}
+	if term.MatchExpressions != nil {
+		volume.Spec.NodeAffinity = &v1.VolumeNodeAffinity{Required: &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{term}}}
+	}
+	return volume
+}
+
+func (s *Sandbox) bindClaim(ctx context.Context, claim *v1.PersistentVolumeClaim, volume *v1.PersistentVolume) error {
+	volume, _, err := storage.GetBindVolumeToClaim(volume, claim)
+	if err != nil {
+		return err
+	}
+	claim = claim.DeepCopy()
+	claim.Spec.VolumeName, claim.Status.Phase, volume.Status.Phase = volume.Name, v1.ClaimBound, v1.VolumeBound
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, storage.AnnBindCompleted, "yes")
+	return errors.Join(s.Put(ctx, volume), s.Put(ctx, claim))
+}
