@@ -71,6 +71,9 @@ func (f Finding) Same(other Finding) bool {
 	return f == other
 }
 
+// MayNeedRebuild reports whether a new volume elsewhere is among the ways to place the pod.
+func (f Finding) MayNeedRebuild() bool { return strings.Contains(f.Remedy, rebuildRemedy) }
+
 // Facts returns the evidence with its figures.
 func (f Finding) Facts() string {
 	if f.Figures == "" {
