@@ -100,7 +100,7 @@ func run(ctx context.Context, opts *options.Options, gates featuregate.FeatureGa
 	}
 
 	for name, profile := range suite.Profiles {
-		legacyregistry.CustomMustRegister(newGroupMetrics(ctx, name, profile, config.InformerFactory.Core().V1().Nodes().Lister()))
+		legacyregistry.CustomMustRegister(newGroupMetrics(ctx, name, profile, config.InformerFactory))
 	}
 	gates.(featuregate.MutableFeatureGate).AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()

@@ -75,7 +75,7 @@ func newRoot(s *session) *cobra.Command {
 	flags.StringArrayVar(&s.groupLabels, "group-labels", nil, "one set of the scheduler's groupLabels argument, separated by commas; may be repeated")
 	flags.BoolVar(&s.settings.EnforceSpreadOnReturn, "enforce-spread-on-return", false, "the scheduler's enforceSpreadOnReturn argument")
 	s.kube.AddFlags(flags)
-	root.AddCommand(newExplain(s), newStatus(s), newSimulate(s))
+	root.AddCommand(newExplain(s), newStatus(s), newRebalance(s), newSimulate(s))
 	cobra.CheckErr(errors.Join(
 		root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)),
 		root.RegisterFlagCompletionFunc("namespace", s.completeNames("namespaces", "")),

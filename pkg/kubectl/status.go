@@ -8,9 +8,10 @@ import (
 )
 
 func newStatus(s *session) *cobra.Command {
-	return &cobra.Command{
+	var all bool
+	cmd := &cobra.Command{
 		Use:               "status",
-		Short:             "Show each group's members by zone, and what is at risk",
+		Short:             "Show what is down or at risk, worst first, and each group's members by zone",
 		Example:           "  kubectl zonal status -A\n  kubectl zonal status -f cluster.json",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -27,7 +28,10 @@ func newStatus(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			r.All = all
 			return s.print(r)
 		},
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "list every finding and group, and not only the worst")
+	return cmd
 }

@@ -27,8 +27,13 @@ func PodOf(set *appsv1.StatefulSet, ordinal int) *v1.Pod {
 	return FromTemplate(set.Namespace, identity[appsv1.StatefulSetPodNameLabel], &set.Spec.Template, identity)
 }
 
+// PodName returns the name of an ordinal's pod.
+func PodName(set *appsv1.StatefulSet, ordinal int) string {
+	return set.Name + "-" + strconv.Itoa(ordinal)
+}
+
 func identityLabels(set *appsv1.StatefulSet, ordinal int) labels.Set {
-	identity := labels.Set{appsv1.StatefulSetPodNameLabel: set.Name + "-" + strconv.Itoa(ordinal), appsv1.PodIndexLabel: strconv.Itoa(ordinal)}
+	identity := labels.Set{appsv1.StatefulSetPodNameLabel: PodName(set, ordinal), appsv1.PodIndexLabel: strconv.Itoa(ordinal)}
 	if set.Status.UpdateRevision != "" {
 		identity[appsv1.ControllerRevisionHashLabelKey] = set.Status.UpdateRevision
 	}

@@ -4,6 +4,7 @@ package members
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -30,6 +31,9 @@ const (
 type Ref struct{ Namespace, Kind, Name string }
 
 func (r Ref) String() string { return r.Kind + " " + r.Name }
+
+// Path is the Ref as kubectl takes and prints it, such as statefulset/db.
+func (r Ref) Path() string { return strings.ToLower(r.Kind) + "/" + r.Name }
 
 // Solitary reports whether the Ref is the group of a member that belongs with no others.
 func (r Ref) Solitary() bool { return r.Kind == KindPod }

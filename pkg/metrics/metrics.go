@@ -1,5 +1,5 @@
 // Package metrics defines what the scheduler exports beside upstream's metrics.
-// No label holds the name of a user's object, so the number of series is fixed.
+// No label here holds the name of a user's object, so the number of series is fixed.
 package metrics
 
 import (

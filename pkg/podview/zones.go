@@ -20,9 +20,7 @@ func (v *View) NamesZones(key string) bool {
 }
 
 // IsZoneKey is NamesZones without the regions.
-func (v *View) IsZoneKey(key string) bool {
-	return slices.Contains(v.Settings.ZoneKeys, key) || strings.Contains(strings.ToLower(path.Base(key)), "zone")
-}
+func (v *View) IsZoneKey(key string) bool { return v.Settings.IsZoneKey(key) }
 
 // ZoneTerms returns what the pod's node selector and required node affinity say of zones. Any one of the terms must hold.
 func (v *View) ZoneTerms() (terms [][]v1.NodeSelectorRequirement) {

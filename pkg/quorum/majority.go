@@ -3,10 +3,8 @@
 package quorum
 
 import (
-	v1 "k8s.io/api/core/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"maps"
+	"slices"
 )
 
 // Count is how many of a group's members are ready.
@@ -18,18 +16,50 @@ func (c Count) Majority() int { return c.Size/2 + 1 }
 // Holds reports whether a majority is ready.
 func (c Count) Holds() bool { return c.Ready >= c.Majority() }
 
-// Counts reports whether a member is one that its group should have now. Presumed and dormant members are not.
-func Counts(l seats.Location) bool {
-	return l.State.Counts() || (l.State == seats.Unplaced && (l.Wanted() || l.HasLivePod()))
+// Risk is a way in which a group is down, or could be after one failure.
+type Risk string
+
+// The risks. A group has at most one of the first three.
+const (
+	QuorumLost        Risk = "QuorumLost"
+	QuorumAtRisk      Risk = "QuorumAtRisk"
+	MembersDown       Risk = "MembersDown"
+	MajorityOnOneNode Risk = "MajorityOnOneNode"
+	MajorityInOneZone Risk = "MajorityInOneZone"
+)
+
+// Risks returns the group's, worst first. A stateless group has no quorum to lose, and nor has a single member.
+func (g Group) Risks() (risks []Risk) {
+	count := g.Count()
+	switch votes := g.Stateful() && count.Size > 1; {
+	case count.Ready == count.Size:
+	case votes && !count.Holds():
+		risks = append(risks, QuorumLost)
+	case votes && count.Ready == count.Majority():
+		risks = append(risks, QuorumAtRisk)
+	default:
+		risks = append(risks, MembersDown)
+	}
+	if len(g.CriticalNodes()) > 0 {
+		risks = append(risks, MajorityOnOneNode)
+	}
+	if len(g.CriticalZones()) > 0 {
+		risks = append(risks, MajorityInOneZone)
+	}
+	return risks
 }
 
-// Serves reports whether a pod is ready and is not stopping. A bound pod from a file without a status is taken to be.
-func Serves(pod *v1.Pod) bool {
-	if pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil {
-		return false
-	}
-	if ready := podutil.GetPodReadyCondition(pod.Status); ready != nil {
-		return ready.Status == v1.ConditionTrue
-	}
-	return pod.Status.Phase != v1.PodPending
+// CriticalZones returns the zones without which the group would have no majority, sorted.
+func (g Group) CriticalZones() []string { return g.critical(g.ByZone()) }
+
+// CriticalNodes is CriticalZones for nodes.
+func (g Group) CriticalNodes() []string { return g.critical(g.ByNode()) }
+
+// critical spares a place with one member, since a pair in two places can do no better.
+func (g Group) critical(byPlace map[string][]Member) []string {
+	size := g.Count().Size
+	maps.DeleteFunc(byPlace, func(_ string, held []Member) bool {
+		return g.Together || len(held) < 2 || Count{size - len(held), size}.Holds() || !slices.ContainsFunc(held, Member.Stateful)
+	})
+	return slices.Sorted(maps.Keys(byPlace))
 }

@@ -37,7 +37,7 @@ func (s *Sandbox) Place(ctx context.Context, pod *v1.Pod) (*Placement, error) {
 	switch {
 	case node == "":
 		node, p.Victims, err = trial.Preempt(ctx)
-	case trial.profile == Ours || trial.scores == nil:
+	case trial.profile == Ours:
 	case pod.Spec.SchedulerName == v1.DefaultSchedulerName && len(trial.View().Nodes) <= search.SmallCluster:
 		p.Trial, err = s.Try(ctx, pod, Stock)
 		node = p.Trial.Node

@@ -60,3 +60,18 @@ spec:
             severity: warning
           annotations:
             summary: A group would lose its majority with one zone. Run kubectl zonal status -A.
+        # The next two need the argument groupMetrics.
+        - alert: ZonalSchedulerGroupQuorum
+          expr: max by (group_namespace, group) (zonal_scheduler_group_at_risk{job="zonal-scheduler", risk=~"QuorumLost|QuorumAtRisk"})
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.group }} has no majority, or is one failure from that. Run kubectl zonal status -n {{ $labels.group_namespace }}."
+        - alert: ZonalSchedulerGroupMajority
+          expr: max by (group_namespace, group) (zonal_scheduler_group_at_risk{job="zonal-scheduler", risk=~"MajorityInOneZone|MajorityOnOneNode"})
+          for: 1h
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.group }} would lose its majority with one zone or node. Run kubectl zonal rebalance -n {{ $labels.group_namespace }}."

@@ -3,7 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -28,6 +30,7 @@ type Settings struct {
 	ZoneWaitWithAutoscaler time.Duration
 	HoldRoom               bool
 	AskForNodes            Asking
+	GroupMetrics           bool
 	// AddedAffinity, which is AddedTerms parsed, and AddedPreferences are what the arguments of NodeAffinity add to every pod.
 	AddedTerms       []v1.NodeSelectorTerm
 	AddedAffinity    *nodeaffinity.LazyErrorNodeSelector
@@ -52,6 +55,7 @@ func SettingsOf(profile *schedulerconfig.KubeSchedulerProfile) (*Settings, error
 		ZoneWaitWithAutoscaler: spread.ZoneWaitWithAutoscaler.Value(),
 		HoldRoom:               *spread.HoldRoom,
 		AskForNodes:            spread.AskForNodes,
+		GroupMetrics:           spread.GroupMetrics,
 	}
 	if added := ArgsOf(profile, stock.NodeAffinity, &schedulerconfig.NodeAffinityArgs{}).AddedAffinity; added != nil {
 		settings.AddedPreferences = added.PreferredDuringSchedulingIgnoredDuringExecution
@@ -60,6 +64,11 @@ func SettingsOf(profile *schedulerconfig.KubeSchedulerProfile) (*Settings, error
 		}
 	}
 	return settings, err
+}
+
+// IsZoneKey reports whether a node label names a zone. Drivers and clouds have keys of their own, such as topology.gke.io/zone.
+func (s *Settings) IsZoneKey(key string) bool {
+	return slices.Contains(s.ZoneKeys, key) || strings.Contains(strings.ToLower(path.Base(key)), "zone")
 }
 
 // DefaultSettings returns the settings that apply without arguments.

@@ -40,6 +40,8 @@ type VolumeZoneSpreadArgs struct {
 	HoldRoom *bool `json:"holdRoom,omitempty"`
 	// AskForNodes says when autoscalers are asked for the nodes that only our rules need.
 	AskForNodes Asking `json:"askForNodes,omitempty"`
+	// GroupMetrics exports a series for each group that is at risk, with its name.
+	GroupMetrics bool `json:"groupMetrics,omitempty"`
 }
 
 // Asking is a value of AskForNodes.

@@ -1,11 +1,10 @@
 package simulate
 
 import (
-	"maps"
-	"slices"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 )
 
 // Majority is a group of which half or less is left running.
@@ -16,31 +15,23 @@ type Majority struct {
 	Members   int    `json:"members"`
 }
 
-func (w *world) groups() map[members.Ref][]seats.Location {
-	moment, err := w.box.Moment()
+func (w *world) groups() []quorum.Group {
+	survey, err := w.box.Survey()
 	if !w.check(err) {
 		return nil
 	}
-	return moment.Groups(w.box.Index.All())
+	return survey.Judged(survey.Groups(metav1.NamespaceAll))
 }
 
-func lostMajorities(before, after map[members.Ref][]seats.Location) []Majority {
-	count := func(group []seats.Location) (running, size int) {
-		for _, s := range group {
-			if s.State == seats.Present && serves(s.Pod()) {
-				running++
-			}
-			if s.State != seats.Dormant && (s.Pod() != nil || s.Wanted() || s.State == seats.Absent) {
-				size++
-			}
-		}
-		return running, size
+func lostMajorities(before, after []quorum.Group) []Majority {
+	held := map[members.Ref]bool{}
+	for _, g := range before {
+		held[g.Ref] = g.Count().Holds()
 	}
 	lost := []Majority{}
-	for _, ref := range slices.SortedFunc(maps.Keys(after), members.Ref.Compare) {
-		ran, had := count(before[ref])
-		if running, size := count(after[ref]); ref.Replicated() && 2*ran > had && size > 0 && 2*running <= size {
-			lost = append(lost, Majority{ref.Namespace, ref.String(), running, size})
+	for _, g := range after {
+		if count := g.Count(); held[g.Ref] && g.Replicated() && count.Size > 0 && !count.Holds() {
+			lost = append(lost, Majority{g.Namespace, g.String(), count.Ready, count.Size})
 		}
 	}
 	return lost

@@ -1,118 +1,84 @@
 package status
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/rebalance"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
-func checkBalance(ref members.Ref, group []seats.Location, index *members.Index, moment seats.Moment) []Finding {
-	if !slices.ContainsFunc(group, seats.Location.Stateful) {
-		return nil
+// checkBalance finds a layout that one failure would hurt. Its advice is rebalance's plan, in short.
+func checkBalance(ctx context.Context, planner *rebalance.Planner, group quorum.Group) (findings []Finding, err error) {
+	if !group.Stateful() {
+		return nil, nil
 	}
-	balance, zoneNames := rebalance.BalanceOf(group, index), moment.Topology.Zones().Names
-	finding := Finding{Kind: UnevenGroup, Namespace: ref.Namespace, Subject: ref.String(), Message: "its members are uneven over the zones"}
-	critical := balance.CriticalZones()
-	if len(critical) > 0 {
-		var zones []string
-		for _, zone := range critical {
-			zones = append(zones, zoneNames[zone])
-		}
-		finding.Kind = MajorityInOneZone
-		finding.Message = fmt.Sprintf("it loses its majority with %s, which holds %d of its %d members",
-			strings.Join(slices.Sorted(slices.Values(zones)), " or "), len(balance.InZone[critical[0]]), balance.Size)
+	plan, err := planner.Plan(ctx, group, "")
+	if err != nil {
+		return nil, err
 	}
-	var restarts, rebuilds, steps []string
-	for _, m := range movesToEvenOut(balance, moment.Topology, usableZones(group, moment)) {
-		if m.keepsItsData {
-			restarts = append(restarts, m.member+" to "+m.zone)
-		} else {
-			finding.Rebuild, rebuilds = append(finding.Rebuild, m.member), append(rebuilds, m.member+" in "+m.zone)
+	add := func(kind, message string) {
+		findings = append(findings, Finding{Kind: kind, Namespace: group.Namespace, Subject: group.String(), Message: message})
+	}
+	majority := func(risk quorum.Risk, places []string, held map[string][]quorum.Member, prefix string) {
+		if len(places) > 0 {
+			add(string(risk), fmt.Sprintf("it loses its majority with %s%s, which holds %d of its %d members", prefix, strings.Join(places, " or "), len(held[places[0]]), group.Count().Size))
 		}
 	}
-	if restarts != nil {
-		steps = append(steps, "move "+diagnosis.List(restarts)+", one at a time, by deleting only the pod")
+	majority(quorum.MajorityOnOneNode, group.CriticalNodes(), group.ByNode(), "node ")
+	majority(quorum.MajorityInOneZone, group.CriticalZones(), group.ByZone(), "")
+	if findings == nil && (plan.Steps != nil || plan.Unfinished) {
+		add(UnevenGroup, "its members are uneven over the zones")
 	}
-	if rebuilds != nil {
-		steps = append(steps, "rebuild "+diagnosis.List(rebuilds)+", one at a time, by deleting the member's claims and pod")
+	if findings == nil {
+		return nil, nil
+	}
+	// One plan serves both majorities, so it is told once: with the node's if it changes no zone.
+	last, helped := &findings[len(findings)-1], &findings[len(findings)-1]
+	if maps.Equal(plan.Before, plan.After) {
+		helped = &findings[0]
+	}
+	command := fmt.Sprintf("kubectl zonal rebalance -n %s %s", group.Namespace, group.Path())
+	if plan.Steps != nil {
+		helped.Message += fmt.Sprintf(". To even it out, %s. For all steps and the way back, run %s", summary(plan.Steps[0]), command)
+		helped.Rebuild = readyToRebuild(plan)
 	}
 	switch {
-	case steps != nil:
-		finding.Message += "; to even it out, " + strings.Join(steps, ", and ")
-	case len(critical) > 0:
-		finding.Message += "; no rebuild would help, so it takes a usable node in another zone or another number of replicas"
+	case plan.Steps != nil && helped == last:
+	case plan.Unfinished:
+		last.Message += fmt.Sprintf(". No step works as things are: %s. For what would help, run %s", plan.Obstacle, command)
+	case plan.Obstacle != "":
+		last.Message += ". It cannot be evened out now: " + plan.Obstacle
 	default:
-		return nil
+		last.Message += ". It is as even as it can be, so it takes another number of replicas"
 	}
-	return []Finding{finding}
+	return findings, nil
 }
 
-// usableZones returns, for each workload of the group, the zones with a node that is open to its pods.
-func usableZones(group []seats.Location, moment seats.Moment) map[members.Ref][]int {
-	models := map[members.Ref]*v1.Pod{}
-	for _, s := range group {
-		if models[s.Workload] = cmp.Or(models[s.Workload], s.Pod()); models[s.Workload] == nil && s.Set != nil {
-			models[s.Workload] = members.PodOf(s.Set, s.Ordinal)
-		}
+// readyToRebuild returns the members whose rebuild needs no other kind of step first.
+func readyToRebuild(plan *rebalance.Plan) (names []string) {
+	for i := 0; i < len(plan.Steps) && plan.Steps[i].Action == rebalance.Rebuild; i++ {
+		names = append(names, plan.Steps[i].Member.Name)
 	}
-	usable := map[members.Ref][]int{}
-	for workload, pod := range models {
-		access := moment.AccessOf(cmp.Or(pod, &v1.Pod{}))
-		for zone, nodes := range moment.Topology.Zones().Nodes {
-			if slices.ContainsFunc(nodes, access.Admits) {
-				usable[workload] = append(usable[workload], zone)
-			}
-		}
-	}
-	return usable
+	return names
 }
 
-type move struct {
-	member, zone string
-	// keepsItsData is true if the member's volumes reach the zone already.
-	keepsItsData bool
-}
-
-// movesToEvenOut returns the fewest moves: first of members that keep their data, and last ordinal first.
-func movesToEvenOut(balance rebalance.Balance, topology *reach.Topology, usable map[members.Ref][]int) (moves []move) {
-	zones, held := topology.Zones(), maps.Clone(balance.InZone)
-	type option struct{ index, to, rebuilds int }
-	for len(held) > 0 {
-		from := slices.MaxFunc(slices.Collect(maps.Keys(held)), func(a, b int) int {
-			return cmp.Or(len(held[a])-len(held[b]), cmp.Compare(zones.Names[a], zones.Names[b]))
-		})
-		var options []option
-		for i, s := range held[from] {
-			for _, to := range usable[s.Workload] {
-				if len(held[from])-len(held[to]) <= 1 {
-					continue
-				}
-				o := option{i, to, 1}
-				if topology.Home(s.Claims...).Touches(zones, zones.Nodes[to][0]) {
-					o.rebuilds = 0
-				}
-				options = append(options, o)
-			}
+func summary(step rebalance.Step) string {
+	switch step.Action {
+	case rebalance.Move:
+		if step.Loses != nil {
+			return fmt.Sprintf("move %s to %s, which discards %s", step.Member.Name, step.Destination(), diagnosis.List(step.Loses))
 		}
-		if options == nil {
-			break
-		}
-		best := slices.MinFunc(options, func(a, b option) int {
-			return cmp.Or(len(held[a.to])-len(held[b.to]), a.rebuilds-b.rebuilds, cmp.Compare(zones.Names[a.to], zones.Names[b.to]), b.index-a.index)
-		})
-		moved := held[from][best.index]
-		held[from], held[best.to] = slices.Delete(slices.Clone(held[from]), best.index, best.index+1), append(slices.Clip(held[best.to]), moved)
-		moves = append(moves, move{moved.Name, zones.Names[best.to], best.rebuilds == 0})
+		return fmt.Sprintf("move %s to %s by deleting only the pod", step.Member.Name, step.Destination())
+	case rebalance.Rebuild:
+		return fmt.Sprintf("rebuild %s (it goes to %s), which discards that member's copy of the data", step.Member.Name, step.Destination())
+	case rebalance.AddNode:
+		return "first add a node, because " + step.Reason
+	case rebalance.OptIn:
+		return "first opt it in to zonal-scheduler, because " + step.Reason
 	}
-	return moves
+	return "first make sure that " + step.Reason
 }

@@ -8,23 +8,65 @@ import (
 	"strings"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/report"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
-// Print writes the report for people.
+// These keep a report on one screen.
+const (
+	findingsShown = 6
+	rowsShown     = 10
+)
+
+// Print writes the report for people, worst first.
 func (r *Report) Print(page *report.Page) {
+	if len(r.Findings) == 0 {
+		page.Line(report.Good, "Nothing is at risk.")
+	}
+	shown := r.first(r.Findings, findingsShown)
+	for _, f := range shown {
+		page.Line(report.Bad, f.title())
+		page.Line(report.Plain, "  "+capitalised(strings.TrimSuffix(f.Message, "."))+".")
+	}
+	r.printRest(page, len(r.Findings), findingsShown, "findings: "+tally(r.Findings[len(shown):]))
+	page.Gap()
 	r.printGrid(page)
 	if slices.ContainsFunc(r.Zones, func(z Zone) bool { return z.PodCapacity > 0 }) {
 		r.printCapacity(page)
 	}
 	r.printWaits(page)
-	page.Gap()
-	if len(r.Findings) == 0 {
-		page.Line(report.Good, "Nothing is at risk.")
+}
+
+func (r *Report) first[T any](items []T, n int) []T {
+	if r.All {
+		return items
 	}
-	for _, f := range r.Findings {
-		page.Line(report.Bad, f.title())
-		page.Line(report.Plain, "  "+capitalised(strings.TrimSuffix(f.Message, "."))+".")
+	return items[:min(len(items), n)]
+}
+
+func (r *Report) printRest(page *report.Page, all, shown int, what string) {
+	if !r.All && all > shown {
+		page.Line(report.Notable, fmt.Sprintf("--all shows %d more %s.", all-shown, what))
 	}
+}
+
+func tally(findings []Finding) string {
+	counts := map[string]int{}
+	for _, f := range findings {
+		counts[f.Kind]++
+	}
+	return countsOf(Kinds(), counts)
+}
+
+func countsOf(order []string, counts map[string]int) string {
+	var parts []string
+	for _, what := range order {
+		if counts[what] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[what], what))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 func (f Finding) title() string { return fmt.Sprintf("%s: %s in %s", f.Kind, f.Subject, f.Namespace) }
@@ -36,44 +78,51 @@ func (r *Report) printGrid(page *report.Page) {
 		page.Line(report.Plain, "No groups.")
 		return
 	}
+	// Among many groups, the healthy ones would only push the trouble off the screen.
+	troubled, shown := slices.IndexFunc(r.Groups, func(g Group) bool { return g.rank == 0 }), rowsShown
+	if troubled < 0 {
+		troubled = len(r.Groups)
+	} else if troubled > 0 && len(r.Groups) > rowsShown {
+		shown = min(troubled, rowsShown)
+	}
+	groups := r.first(r.Groups, shown)
 	var zones []string
 	for _, zone := range r.Zones {
 		zones = append(zones, zone.Name)
 	}
-	if slices.ContainsFunc(r.Groups, func(g Group) bool { return slices.ContainsFunc(g.Members, func(m Member) bool { return m.Zone == "" }) }) {
+	if slices.ContainsFunc(groups, func(g Group) bool { return slices.ContainsFunc(g.Members, func(m Member) bool { return m.Zone == "" }) }) {
 		zones = append(zones, "")
 	}
-	head := []string{"NAMESPACE", "GROUP"}
+	head := []string{"NAMESPACE", "GROUP", "READY"}
 	for _, zone := range zones {
 		head = append(head, cmp.Or(zone, "(no zone)"))
 	}
 	rows := [][]report.Cell{report.Cells(report.Heading, head...)}
-	for _, group := range r.Groups {
-		row := report.Cells(report.Plain, group.Namespace, strings.ToLower(group.Kind)+"/"+group.Name)
+	for _, g := range groups {
+		row := report.Cells(report.Plain, g.Namespace, members.Ref{Kind: g.Kind, Name: g.Name}.Path(), fmt.Sprintf("%d/%d", g.Ready, g.Ready+g.Unready+g.Missing))
+		if g.rank != 0 {
+			row[1].Style = report.Bad
+		}
 		for _, zone := range zones {
-			row = append(row, group.cell(zone))
+			row = append(row, g.cell(zone))
 		}
 		rows = append(rows, row)
 	}
 	page.Table("", rows)
+	r.printRest(page, len(r.Groups), shown, fmt.Sprintf("groups, of which %d have findings", max(0, troubled-shown)))
 }
 
 func (g Group) cell(zone string) report.Cell {
 	counts := map[string]int{}
 	for _, member := range g.Members {
 		if member.Zone == zone {
-			counts[member.State]++
+			counts[cmp.Or(string(member.Health), member.State)]++
 		}
 	}
-	var parts []string
-	for _, state := range []string{"running", "absent", "unplaced", "presumed", "dormant"} {
-		if counts[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
-		}
-	}
-	cell := report.Cell{Text: cmp.Or(strings.Join(parts, ", "), "-")}
-	if counts["absent"]+counts["unplaced"] > 0 {
-		cell.Style = report.Notable
+	ready, unready, missing := string(quorum.Ready), string(quorum.Unready), string(quorum.Missing)
+	cell := report.Cell{Text: cmp.Or(countsOf([]string{ready, unready, missing, seats.Presumed.String(), seats.Dormant.String()}, counts), "-")}
+	if counts[unready]+counts[missing] > 0 {
+		cell.Style = report.Bad
 	}
 	return cell
 }

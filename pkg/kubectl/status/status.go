@@ -4,14 +4,15 @@ package status
 import (
 	"cmp"
 	"context"
-	"maps"
+	"errors"
 	"slices"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/placeholders"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/rebalance"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
@@ -25,6 +26,9 @@ type Report struct {
 	Placeholders []placeholders.Placeholder `json:"placeholders"`
 	Waits        []Wait                     `json:"waits"`
 	Notes        []Finding                  `json:"notes"`
+
+	// All prints every group and finding, however many there are.
+	All bool `json:"-"`
 }
 
 // Zone shows a zone's use of its zone-pod-capacity, which is zero if it has none.
@@ -37,28 +41,45 @@ type Zone struct {
 
 // Group is one row of the grid.
 type Group struct {
-	Namespace string   `json:"namespace"`
-	Kind      string   `json:"kind"`
-	Name      string   `json:"name"`
-	Members   []Member `json:"members"`
+	Namespace string `json:"namespace"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	// Ready, Unready and Missing leave out presumed and dormant members.
+	Ready   int      `json:"ready"`
+	Unready int      `json:"unready"`
+	Missing int      `json:"missing"`
+	Members []Member `json:"members"`
+
+	// rank is zero for a group without a finding, and lower the worse its worst one is.
+	rank int
 }
 
 // Member has no Zone if it is unplaced or if its home is not one zone that has nodes.
 type Member struct {
-	Name  string `json:"name"`
-	State string `json:"state"`
-	Zone  string `json:"zone,omitempty"`
-	Node  string `json:"node,omitempty"`
+	Name   string        `json:"name"`
+	State  string        `json:"state"`
+	Health quorum.Health `json:"health,omitempty"`
+	Zone   string        `json:"zone,omitempty"`
+	Node   string        `json:"node,omitempty"`
 }
 
-// The kinds of Finding.
+// The kinds of Finding, beside each quorum.Risk.
 const (
-	MajorityInOneZone = "MajorityInOneZone"
-	UnevenGroup       = "UnevenGroup"
-	CannotReturn      = "CannotReturn"
-	ReleasedVolume    = "ReleasedVolume"
-	RolloutDeadlock   = string(diagnosis.RolloutDeadlock)
+	ClaimWillVanish     = "ClaimWillVanish"
+	UnevenGroup         = "UnevenGroup"
+	CannotReturn        = "CannotReturn"
+	ReleasedVolume      = "ReleasedVolume"
+	RolloutDeadlock     = string(diagnosis.RolloutDeadlock)
+	RolloutWaitsForDisk = "RolloutWaitsForDisk"
 )
+
+// Kinds lists the kinds of Finding, worst first.
+func Kinds() []string {
+	return []string{
+		string(quorum.QuorumLost), ClaimWillVanish, string(quorum.QuorumAtRisk), string(quorum.MembersDown), string(quorum.MajorityOnOneNode), string(quorum.MajorityInOneZone),
+		CannotReturn, RolloutDeadlock, RolloutWaitsForDisk, UnevenGroup, ReleasedVolume,
+	}
+}
 
 // Finding is a risk.
 type Finding struct {
@@ -66,42 +87,64 @@ type Finding struct {
 	Namespace string `json:"namespace"`
 	Subject   string `json:"subject"`
 	Message   string `json:"message"`
-	// Rebuild names the members whose rebuilding would even the group out.
+	// Rebuild names the members whose rebuilding would even the group out, one at a time and with nothing to do first.
 	Rebuild []string `json:"rebuild,omitempty"`
+
+	// about holds the groups whose rows show the finding.
+	about []members.Ref
 }
+
+func (f Finding) rank() int { return slices.Index(Kinds(), f.Kind) }
+
+// nodesRehearsed keeps status quick on a large cluster whose zones are full. rebalance has no such bound.
+const nodesRehearsed = 20
 
 // Status examines one namespace, or all if that is empty.
 func Status(ctx context.Context, box *sandbox.Sandbox, namespace string, progress func(done, all int)) (*Report, error) {
-	moment, err := box.Moment()
+	survey, err := box.Survey()
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{Zones: zonesOf(moment), Groups: []Group{}, Findings: []Finding{}, Notes: []Finding{}}
+	r := &Report{Zones: zonesOf(survey.Moment), Groups: []Group{}, Findings: []Finding{}, Notes: []Finding{}}
 	r.addWaits(box, namespace)
-	topology := moment.Topology
-	groups := moment.Groups(box.Index.All())
-	maps.DeleteFunc(groups, func(ref members.Ref, _ []seats.Location) bool { return namespace != "" && ref.Namespace != namespace })
-	for i, ref := range slices.SortedFunc(maps.Keys(groups), members.Ref.Compare) {
-		progress(i, len(groups))
-		group := groups[ref]
-		slices.SortFunc(group, func(a, b seats.Location) int { return cmp.Or(a.Ordinal-b.Ordinal, cmp.Compare(a.Name, b.Name)) })
-		if ref.Replicated() {
-			r.Groups = append(r.Groups, rowOf(ref, group, topology))
-			r.Findings = append(r.Findings, checkBalance(ref, group, box.Index, moment)...)
-			r.Notes = append(r.Notes, checkCaps(ref, group, moment.Settings.ZoneKeys[0])...)
-		}
-		findings, err := checkReturns(ctx, box, group)
-		if err != nil {
+	groups := survey.Groups(namespace)
+	for _, group := range groups {
+		r.Notes = append(r.Notes, checkCaps(group, survey.Moment)...)
+	}
+	planner, judged := rebalance.NewPlanner(box, groups, nodesRehearsed), survey.Judged(groups)
+	for i, group := range judged {
+		progress(i, len(judged))
+		returns, returnsErr := checkReturns(ctx, box, group)
+		balance, balanceErr := checkBalance(ctx, planner, group)
+		if err := errors.Join(returnsErr, balanceErr); err != nil {
 			return nil, err
 		}
-		r.Findings = append(r.Findings, findings...)
+		for _, finding := range slices.Concat(checkHealth(group), checkClaims(box, group), balance, returns) {
+			finding.about = append(slices.Clip(group.Parts), group.Ref)
+			r.Findings = append(r.Findings, finding)
+		}
 	}
 	rollouts, err := checkRollouts(ctx, box, namespace)
-	r.Findings = slices.Concat(r.Findings, rollouts, checkReleased(box, namespace))
-	if r.Findings == nil {
-		r.Findings = []Finding{}
-	}
+	r.Findings = append(r.Findings, slices.Concat(rollouts, checkReleased(box, namespace))...)
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.rank() - b.rank() })
+	r.addRows(groups)
 	return r, err
+}
+
+// addRows puts the groups in the order of their worst findings.
+func (r *Report) addRows(groups []quorum.Group) {
+	ranks := map[members.Ref]int{}
+	for _, finding := range slices.Backward(r.Findings) {
+		for _, ref := range finding.about {
+			ranks[ref] = finding.rank() - len(Kinds())
+		}
+	}
+	for _, group := range groups {
+		if group.Replicated() {
+			r.Groups = append(r.Groups, rowOf(group, ranks[group.Ref]))
+		}
+	}
+	slices.SortStableFunc(r.Groups, func(a, b Group) int { return a.rank - b.rank })
 }
 
 func zonesOf(moment seats.Moment) []Zone {
@@ -113,18 +156,16 @@ func zonesOf(moment seats.Moment) []Zone {
 	return zones
 }
 
-func rowOf(ref members.Ref, group []seats.Location, topology *reach.Topology) Group {
-	row := Group{Namespace: ref.Namespace, Kind: ref.Kind, Name: ref.Name}
-	for _, s := range group {
-		member := Member{Name: s.Name, State: s.State.String()}
-		if s.Zone != reach.None {
-			member.Zone = topology.Zones().Names[s.Zone]
-		}
-		if s.State == seats.Present {
-			member.Node = topology.Node(s.Node).Name
+func rowOf(group quorum.Group, rank int) Group {
+	row, counts := Group{Namespace: group.Namespace, Kind: group.Kind, Name: group.Name, rank: rank}, map[quorum.Health]int{}
+	for _, m := range group.Members {
+		member := Member{Name: m.Name, State: m.State.String(), Health: m.Health, Zone: m.Zone}
+		if counts[m.Health]++; m.State == seats.Present {
+			member.Node = m.Node
 		}
 		row.Members = append(row.Members, member)
 	}
+	row.Ready, row.Unready, row.Missing = counts[quorum.Ready], counts[quorum.Unready], counts[quorum.Missing]
 	return row
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/placeholders"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
@@ -45,19 +46,22 @@ func (r *Report) addWaits(box *sandbox.Sandbox, namespace string) {
 }
 
 // checkCaps judges a group by one pod of each of its workloads.
-func checkCaps(ref members.Ref, group []seats.Location, zoneKey string) []Finding {
+func checkCaps(group quorum.Group, moment seats.Moment) []Finding {
 	judged := map[members.Ref]bool{}
-	for _, member := range group {
-		if !member.HasLivePod() || member.Scheduler != sandbox.Ours || judged[member.Workload] {
+	for _, member := range group.Members {
+		if !member.HasLivePod() || member.Scheduler != sandbox.Ours || judged[member.Workload] || !group.Replicated() {
 			continue
 		}
 		judged[member.Workload] = true
+		var siblings []seats.Location
+		for _, other := range group.Members {
+			if other.Pod() == nil || !member.IsOtherRevision(other.Pod()) {
+				siblings = append(siblings, moment.Locate(other.Member))
+			}
+		}
 		caps, _ := limits.CapsOf(member.Pod()) // explain reports an unreadable one
-		siblings := slices.DeleteFunc(slices.Clone(group), func(other seats.Location) bool {
-			return other.Pod() != nil && member.IsOtherRevision(other.Pod())
-		})
-		if hidden := caps.HiddenFromStock(member.Member, member.Pod(), siblings, zoneKey); hidden != nil {
-			return []Finding{{Kind: CapHiddenFromAutoscalers, Namespace: ref.Namespace, Subject: ref.String(), Message: hidden.String()}}
+		if hidden := caps.HiddenFromStock(member.Member, member.Pod(), siblings, moment.Settings.ZoneKeys[0]); hidden != nil {
+			return []Finding{{Kind: CapHiddenFromAutoscalers, Namespace: group.Namespace, Subject: group.String(), Message: hidden.String()}}
 		}
 	}
 	return nil
@@ -66,7 +70,7 @@ func checkCaps(ref members.Ref, group []seats.Location, zoneKey string) []Findin
 func (r *Report) printWaits(page *report.Page) {
 	if len(r.Placeholders) > 0 {
 		rows := [][]report.Cell{report.Cells(report.Heading, "NAMESPACE", "POD", "PLACEHOLDER")}
-		for _, p := range r.Placeholders {
+		for _, p := range r.first(r.Placeholders, rowsShown) {
 			does := "holds room on " + cmp.Or(p.Node, "no node yet")
 			switch p.Purpose {
 			case placeholders.Ask:
@@ -78,15 +82,18 @@ func (r *Report) printWaits(page *report.Page) {
 		}
 		page.Gap()
 		page.Table("", rows)
+		r.printRest(page, len(r.Placeholders), rowsShown, "placeholders")
 	}
-	for _, wait := range r.Waits {
+	for _, wait := range r.first(r.Waits, findingsShown) {
 		page.Gap()
 		page.Line(report.Notable, fmt.Sprintf("%s: Pod %s in %s", diagnosis.WaitingForZone, wait.Pod, wait.Namespace))
 		page.Line(report.Plain, "  "+capitalised(wait.Message))
 	}
-	for _, note := range r.Notes {
+	r.printRest(page, len(r.Waits), findingsShown, "pods that wait for a zone")
+	for _, note := range r.first(r.Notes, 1) {
 		page.Gap()
 		page.Line(report.Notable, note.title())
 		page.Line(report.Plain, "  "+note.Message)
 	}
+	r.printRest(page, len(r.Notes), 1, "notes like that")
 }

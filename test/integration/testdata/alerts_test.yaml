@@ -52,6 +52,20 @@ tests:
           - {labels: '{alertname="ZonalSchedulerCannotBind"}', value: 1}
           - {labels: '{alertname="ZonalSchedulerPodsPending", cause="NodesFull"}', value: 1}
           - {labels: '{alertname="ZonalSchedulerMajorityInOneZone"}', value: 1}
+  - name: groups by name, with a restart that passes
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="zonal-scheduler", instance="a"}', values: 1+0x70}
+      - {series: 'zonal_scheduler_group_at_risk{job="zonal-scheduler", group_namespace="shop", group="StatefulSet db", risk="QuorumAtRisk"}', values: 1+0x60 stale}
+      - {series: 'zonal_scheduler_group_at_risk{job="zonal-scheduler", group_namespace="shop", group="StatefulSet db", risk="QuorumLost"}', values: _x60 1+0x10}
+      - {series: 'zonal_scheduler_group_at_risk{job="zonal-scheduler", group_namespace="shop", group="StatefulSet kv", risk="QuorumAtRisk"}', values: _x60 1+0x10}
+      - {series: 'zonal_scheduler_group_at_risk{job="zonal-scheduler", group_namespace="shop", group="StatefulSet kv", risk="MajorityOnOneNode"}', values: 1+0x70}
+    promql_expr_test:
+      - expr: count by (alertname, group) (ALERTS{alertstate="firing"})
+        eval_time: 65m
+        exp_samples:
+          - {labels: '{alertname="ZonalSchedulerGroupQuorum", group="StatefulSet db"}', value: 1}
+          - {labels: '{alertname="ZonalSchedulerGroupMajority", group="StatefulSet kv"}', value: 1}
   - name: placeholders that fail for moments, and one that stays missing
     interval: 1m
     input_series:

@@ -1,0 +1,234 @@
+package kubectl
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/runbook"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/status"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
+	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
+)
+
+// lopsided has db at 2/1/0, and room in zone-c.
+func lopsided(class string, options ...f.PodOption) []runtime.Object {
+	return slices.Clip(append(database(ns.StatefulSet("db", 3, class, options...), "a1 a2 b1"), f.Node("c1")))
+}
+
+// plans checks the steps that rebalance prints, as in "AddNode db-1, Rebuild db-1", and that status advises no other rebuild.
+func plans(t *testing.T, objects []runtime.Object, want string, patterns ...string) runbook.Plan {
+	t.Helper()
+	text := expect(t, objects, "rebalance", ExitFindings, patterns...)
+	var book runbook.Report
+	require.NoError(t, json.Unmarshal([]byte(expect(t, objects, "rebalance -o json", ExitFindings)), &book))
+	var steps, direct, advised []string
+	for i, step := range book.Plans[0].Steps {
+		if steps = append(steps, fmt.Sprint(step.Action, " ", step.Member)); step.Action == "Rebuild" && len(direct) == i {
+			direct = append(direct, step.Member)
+		}
+	}
+	require.Equal(t, want, strings.Join(steps, ", "), text)
+
+	var report status.Report
+	require.NoError(t, json.Unmarshal([]byte(expect(t, objects, "status -o json", ExitFindings)), &report))
+	for _, finding := range report.Findings {
+		advised = append(advised, finding.Rebuild...)
+	}
+	require.Equal(t, direct, advised)
+	return book.Plans[0]
+}
+
+func TestRebalanceTakesTheFewestSteps(t *testing.T) {
+	plan := plans(t, lopsided(f.Zonal), "Rebuild db-1", `now +2 +1 +0\n +after +1 +1 +1`, "discards its copy of the data, in claim data-db-1", "To take db-1 back")
+	require.Regexp(t, "(?s)--check.*Retain.*delete pvc/data-db-1.*delete pod/db-1.*Ready", strings.Join(plan.Steps[0].Commands, "\n"))
+	plans(t, append(database(ns.StatefulSet("db", 5, f.Zonal), "a1 a2 a3 a4 a5"), f.Nodes("b1 c1")...), "Rebuild db-4, Rebuild db-3, Rebuild db-2")
+	plans(t, append(database(ns.StatefulSet("db", 6, f.Zonal), "a1 a2 a3 b1 b2 c1"), f.Node("c2")), "Rebuild db-2")
+	plans(t, append(database(ns.StatefulSet("db", 5, f.Zonal), "a1 a2 b1 b2 c1"), f.Node("d1")), "Rebuild db-3")
+
+	even := database(ns.StatefulSet("db", 5, f.Zonal), "a1 a2 b1 b2 c1")
+	expect(t, even, "rebalance", ExitFine, "No step")
+	expect(t, append(even, f.Node("d1", f.Tainted("gpu", v1.TaintEffectNoSchedule))), "rebalance db", ExitFine, "No step")
+}
+
+func TestRebalanceSparesThePrimary(t *testing.T) {
+	objects := lopsided(f.Zonal)
+	find[*v1.Pod](objects, "db-1").Labels["spilo-role"] = "master"
+	plans(t, objects, "Rebuild db-0")
+}
+
+func TestRebalanceMovesAMemberThatKeepsItsDataFirst(t *testing.T) {
+	regional := append(lopsided(f.Zonal), ns.Disk("data-db-0", f.Where(f.Zone, "zone-a", "zone-c"))...)
+	plan := plans(t, regional, "Move db-0", "It discards nothing")
+	require.NotContains(t, strings.Join(plan.Steps[0].Commands, "\n"), "pvc")
+	plans(t, append(regional, f.Node("c1", f.Cordoned)), "AddNode db-0, Move db-0")
+
+	find[*v1.Pod](regional, "db-0").Spec.Volumes = append(find[*v1.Pod](regional, "db-0").Spec.Volumes, v1.Volume{Name: "wal", HostPath: &v1.HostPathVolumeSource{Path: "/mnt/wal"}})
+	plans(t, regional, "Rebuild db-1")
+}
+
+func TestRebalanceSaysThatAMoveLeavesAHostPathBehind(t *testing.T) {
+	set := ns.StatefulSet("db", 3, "", func(t *v1.PodTemplateSpec) {
+		t.Spec.Volumes = []v1.Volume{{Name: "data", HostPath: &v1.HostPathVolumeSource{Path: "/mnt/db"}}}
+	})
+	objects := append(f.Nodes("a1 a2 b1 c1"), set, running(set, 0, "a1"), running(set, 1, "a2"), running(set, 2, "b1"))
+	plans(t, objects, "Move db-1", "discards hostPath /mnt/db on node a2")
+	require.NotContains(t, expect(t, objects, "status", ExitFindings, "discards hostPath /mnt/db"), "only the pod")
+}
+
+func TestRebalanceAddsANodeWhereTheMemberWouldNotLand(t *testing.T) {
+	for _, closed := range []f.NodeOption{f.Cordoned, f.CPUs(0), f.Tainted("gpu", v1.TaintEffectNoSchedule)} {
+		plans(t, append(lopsided(f.Zonal), f.Node("c1", closed)), "AddNode db-1, Rebuild db-1", "Add a node in zone-c, because zone-c cannot take it: node c1")
+	}
+	plans(t, database(ns.StatefulSet("db", 3, f.Zonal), "a1 a2 b1"), "AddNode db-1, Rebuild db-1", "a zone that has none yet")
+
+	pool := append(lopsided(f.Zonal, f.NodeSelector("pool", "db")), f.Nodes("a1 a2 b1", f.NodeLabel("pool", "db"))...)
+	plans(t, pool, "AddNode db-1, Rebuild db-1", "same pool as a2: 8 CPUs.*pool=db")
+
+	preempts := append(lopsided(f.Zonal, f.PriorityValue(10)), sandbox.BoundTo(ns.Pod("batch", f.CPU("8")), "c1"))
+	plans(t, preempts, "AddNode db-1, Rebuild db-1")
+}
+
+func TestRebalanceOptsInOnlyWhereTheDefaultSchedulerWouldNotDo(t *testing.T) {
+	stock := f.Scheduler(v1.DefaultSchedulerName)
+	busy := sandbox.BoundTo(ns.Pod("batch", f.CPU("7")), "c1")
+	plans(t, append(lopsided(f.Zonal, stock), busy), "OptIn db-1, Rebuild db-1", "default-scheduler may put it in .*zone-a.* instead of zone-c", "rollout status")
+	plans(t, append(lopsided(f.Zonal, stock, f.Spread("db", f.Zone, v1.DoNotSchedule)), busy), "Rebuild db-1", "could not take it back")
+	plans(t, append(lopsided(f.Zonal, stock), f.Node("c1", f.CPUs(0)), f.Node("a3", f.CPUs(64))), "OptIn db-1, AddNode db-1, Rebuild db-1",
+		"Opt .* because default-scheduler may", "Add .* because zone-c cannot")
+	plans(t, lopsided(f.Zonal, f.Scheduler("another")), "OptIn db-1, Rebuild db-1")
+
+	partitioned := append(lopsided(f.Zonal, f.Scheduler("another")), busy)
+	find[*appsv1.StatefulSet](partitioned, "db").Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(2))}
+	plans(t, partitioned, "", "Refused")
+}
+
+func TestRebalanceRefusesWithTheReason(t *testing.T) {
+	set := ns.StatefulSet("db", 3, f.Zonal)
+	changed := func(change func(objects []runtime.Object)) []runtime.Object {
+		objects := lopsided(f.Zonal)
+		change(objects)
+		return objects
+	}
+	for reason, objects := range map[string][]runtime.Object{
+		"while db-1 and db-2 are down": append(lopsided(f.Zonal), unready(set, 1, "a2"), f.Replica(set, 2)),
+		"no free volume":               lopsided(f.Static),
+		"WaitForFirstConsumer":         lopsided(f.Immediate),
+		"may put it in":                lopsided(f.Zonal, f.Prefers(f.Where(f.Zone, "zone-a"))),
+		"matches its node selector":    append(database(ns.StatefulSet("db", 3, f.Zonal, f.NodeSelector(f.Zone, "zone-a")), "a1 a2 a3"), f.Nodes("b1 c1")...),
+		"claim data-db-0 will vanish": changed(func(objects []runtime.Object) {
+			find[*v1.PersistentVolumeClaim](objects, "data-db-0").DeletionTimestamp = new(metav1.Now())
+		}),
+		"allowedTopologies": changed(func(objects []runtime.Object) {
+			find[*storagev1.StorageClass](objects, f.Zonal).AllowedTopologies = []v1.TopologySelectorTerm{{
+				MatchLabelExpressions: []v1.TopologySelectorLabelRequirement{{Key: f.DriverZone, Values: []string{"zone-a", "zone-b"}}},
+			}}
+		}),
+		"has 1Gi and its template makes only 1Mi": changed(func(objects []runtime.Object) {
+			find[*appsv1.StatefulSet](objects, "db").Spec.VolumeClaimTemplates[0].Spec.Resources.Requests[v1.ResourceStorage] = resource.MustParse("1Mi")
+		}),
+		"clone of seed": changed(func(objects []runtime.Object) {
+			find[*appsv1.StatefulSet](objects, "db").Spec.VolumeClaimTemplates[0].Spec.DataSource = &v1.TypedLocalObjectReference{Kind: "PersistentVolumeClaim", Name: "seed"}
+		}),
+	} {
+		require.NotContains(t, plans(t, objects, "", "Refused: .*"+reason).Refusal, "delete")
+	}
+	spare := f.Volume("spare", f.Static, f.OnNode("c1"))
+	spare.Status.Phase = v1.VolumeAvailable
+	plans(t, append(lopsided(f.Static), spare), "Rebuild db-1")
+}
+
+func TestRebalanceWaitsForTheWholeFamily(t *testing.T) {
+	release := f.With(f.Label("app.kubernetes.io/name", "redis"), f.Label("app.kubernetes.io/instance", "cache"))
+	followers := ns.StatefulSet("follower", 3, f.Zonal, release)
+	objects := slices.Concat(lopsided(f.Zonal, release), database(followers, "c1 b1 a1"), []runtime.Object{unready(followers, 1, "b1")})
+	plans(t, objects, "", "while follower-1 is down")
+}
+
+func TestRebalanceMovesNoPodThatWouldNotComeBack(t *testing.T) {
+	grouped := f.With(f.Label(names.GroupLabel, "all"))
+	objects := append(database(ns.StatefulSet("db", 2, f.Zonal, grouped), "a1 b1"), f.Nodes("b2 c1")...)
+	plans(t, append(objects, ns.Pod("arbiter", grouped, f.On("b2"))), "Rebuild db-1")
+	plans(t, append(objects, ns.Pod("arbiter-1-x", f.Revision("arbiter", "1"), grouped, f.On("b2"))), "Move arbiter-1-x", "rollout status deployment/arbiter")
+}
+
+func TestRebalanceLeavesAnOperatorsMemberToItsOperator(t *testing.T) {
+	objects := slices.Concat(f.Classes(), f.Nodes("a1 a2 b1 c1"))
+	for id, node := range []string{"a1", "a2", "b1"} {
+		objects = append(append(objects, sandbox.BoundTo(ns.Broker(id), node)), ns.Disk(fmt.Sprint("data-kafka-", id), f.InZone(node[:1]))...)
+	}
+	plan := plans(t, objects, "Rebuild kafka-1", "operator of StrimziPodSet kafka")
+	require.NotContains(t, strings.Join(plan.Steps[0].Commands, "\n"), "delete")
+	plans(t, append(objects, ns.Disk("data-kafka-3", f.InZone("c"))...), "Confirm kafka-3, Rebuild kafka-1", "kafka-3 is removed for good")
+}
+
+func TestRebalanceGivesUpAVolumeOnlyWhenAskedAndOutOfReach(t *testing.T) {
+	set := ns.StatefulSet("db", 3, f.Local)
+	pending := append(database(set, "a1 b1 c1"), f.Node("c2"), f.Replica(set, 2))
+	gone := slices.Clip(slices.DeleteFunc(slices.Clone(pending), func(o runtime.Object) bool { node, is := o.(*v1.Node); return is && node.Name == "c1" }))
+	expect(t, gone, "rebalance --member db-2", ExitFindings, "1. Make sure .*c1", "2. Rebuild db-2 .*zone-c")
+	require.NotContains(t, expect(t, gone, "status", ExitFindings), "rebuild")
+	expect(t, append(gone, unready(set, 0, "a1")), "rebalance --member db-2", ExitFindings, "Refused: .*db-0 is down")
+	expect(t, append(pending, f.Node("c1", f.Cordoned)), "rebalance --member db-2", ExitFindings, "Refused: db-2 needs no rebuild.*cordoned")
+	expect(t, pending, "rebalance --member db-2", ExitFindings, "Refused: .*fits on node c1")
+
+	alone := ns.StatefulSet("db", 1, f.Local)
+	objects := slices.Concat(f.Classes(), f.Nodes("a1"), ns.Disk("data-db-0", f.OnNode("a9")), []runtime.Object{alone, f.Replica(alone, 0)})
+	expect(t, objects, "rebalance --member db-0", ExitFindings, "Refused: .*no other member")
+}
+
+func TestAStepsGuardStopsItOnceItIsNoLongerRight(t *testing.T) {
+	set, objects := ns.StatefulSet("db", 3, f.Zonal), lopsided(f.Zonal)
+	guard := strings.TrimPrefix(plans(t, objects, "Rebuild db-1").Steps[0].Commands[0], "kubectl zonal ")
+	expect(t, objects, guard, ExitFine, "db-1 can go ahead")
+	expect(t, append(objects, unready(set, 2, "b1")), guard, ExitFindings, "db-2 is down")
+	expect(t, append(objects, f.Node("c1", f.Cordoned)), guard, ExitFindings, "earlier step has not taken effect")
+	expect(t, database(set, "a1 c1 b1"), guard, ExitFindings, "taken already")
+	expect(t, withVolumeNamed("another"), guard, ExitFindings, "cluster has changed")
+}
+
+func withVolumeNamed(name string) []runtime.Object {
+	objects := lopsided(f.Zonal)
+	find[*v1.PersistentVolume](objects, "shop-data-db-1").Name = name
+	find[*v1.PersistentVolumeClaim](objects, "data-db-1").Spec.VolumeName = name
+	return objects
+}
+
+func TestPrintedCommandsKeepNamesAsTextAndTheClusterAsGiven(t *testing.T) {
+	const odd = `x'; echo "$(echo ran)" #`
+	var book runbook.Report
+	output := expect(t, withVolumeNamed(odd), "rebalance -o json --context prod --token secret --zone-keys "+f.Zone, ExitFindings)
+	require.NoError(t, json.Unmarshal([]byte(output), &book))
+	require.NotContains(t, output, "secret")
+	step := book.Plans[0].Steps[0]
+	require.Contains(t, step.Commands[0], "--zone-keys="+f.Zone)
+
+	ran, err := exec.Command("sh", "-c", `kubectl() { printf '[%s]' "$@" >&2; echo >&2; }; `+strings.Join(slices.Concat(step.Commands, step.WayBack), " && ")).CombinedOutput()
+	require.NoError(t, err, string(ran))
+	require.Contains(t, string(ran), "[pv/"+odd+"]")
+	for line := range strings.Lines(string(ran)) {
+		require.Regexp(t, regexp.QuoteMeta("[--context=prod]"), line)
+	}
+}
+
+func TestRebalanceNamesWhatItCannotFind(t *testing.T) {
+	for _, name := range []string{"db", "sts/db", "statefulset/db"} {
+		expect(t, lopsided(f.Zonal), "rebalance "+name, ExitFindings, "Rebuild db-1")
+	}
+	expect(t, shop(), "rebalance web-1", ExitError, `no stateful group matches "web-1"`)
+	expect(t, shop(), "rebalance --check 1234", ExitError, "needs --member")
+	expect(t, append(shop(), f.Namespace("other").StatefulSet("db", 1, "")), "rebalance db", ExitError, "in other and .* in shop")
+}

@@ -1,0 +1,108 @@
+package runbook
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/report"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/rebalance"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
+)
+
+// quote keeps a name from a file one word to a shell. Names come after their kind, so that none can pass for a flag.
+func quote(word string) string {
+	quoted, _ := syntax.Quote(report.Inert(word), syntax.LangPOSIX) // it refuses only characters that cannot be printed
+	return quoted
+}
+
+// kubectl returns a command line. The format's arguments must have been quoted.
+func (w writer) kubectl(format string, args ...any) string {
+	line := "kubectl " + fmt.Sprintf(format, args...)
+	for _, flag := range w.ClusterFlags {
+		line += " " + quote(flag)
+	}
+	return line
+}
+
+// inNamespace is kubectl for the group's own objects.
+func (w writer) inNamespace(format string, args ...any) string {
+	return w.kubectl("%s -n %s", fmt.Sprintf(format, args...), quote(w.Namespace))
+}
+
+// idOf changes with what a step would delete.
+func idOf(step rebalance.Step) string {
+	parts := []string{string(step.Action), step.Member.Name}
+	for _, claim := range step.Claims {
+		parts = append(parts, claim.Volume.Name)
+	}
+	slices.Sort(parts)
+	return fmt.Sprintf("%.4x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
+}
+
+// guard rehearses a step again when it is run, since a plan can be old, pasted twice, or pasted without its earlier steps.
+func (w writer) guard(step rebalance.Step) string {
+	w.ClusterFlags = slices.Concat(w.SchedulerFlags, w.ClusterFlags)
+	return w.inNamespace("zonal rebalance --member %s --check %s", quote(step.Member.Name), idOf(step))
+}
+
+func (w writer) awaitScheduler() string {
+	return w.kubectl("wait lease -A --field-selector metadata.name=%s --for=jsonpath='{.spec.holderIdentity}' --timeout=30s", sandbox.Ours)
+}
+
+func (w writer) optInCommands(m quorum.Member) []string {
+	set := quote(m.Workload.Path())
+	commands := []string{w.inNamespace(`patch %s -p '{"spec":{"template":{"spec":{"schedulerName":"%s"}}}}'`, set, sandbox.Ours)}
+	if rebalance.RestartsOnOptIn(m) {
+		commands = append(commands, w.inNamespace("rollout status %s", set))
+	}
+	return commands
+}
+
+func (w writer) setPolicy(volume string, policy v1.PersistentVolumeReclaimPolicy) string {
+	return w.kubectl(`patch %s -p '{"spec":{"persistentVolumeReclaimPolicy":"%s"}}'`, volume, policy)
+}
+
+func (w writer) awaitReleased(claim reach.Claim) string {
+	return w.kubectl("wait %s --for=jsonpath='{.status.phase}'=Released --timeout=10s", quote("pv/"+claim.Volume.Name))
+}
+
+// deleteClaim does not wait, because the claim goes only after its pod.
+func (w writer) deleteClaim(claim reach.Claim) string {
+	return w.inNamespace("delete %s --wait=false", quote("pvc/"+claim.Name))
+}
+
+func (w writer) restart(m quorum.Member) []string {
+	pod := quote("pod/" + m.Pod().Name)
+	commands := []string{w.inNamespace("delete %s", pod)}
+	// A ReplicaSet's next pod has another name.
+	if m.Deployment != "" {
+		return append(commands, w.inNamespace("rollout status %s", quote("deployment/"+m.Deployment)))
+	}
+	return append(commands, w.inNamespace("wait %s --for=create --timeout=5m", pod), w.inNamespace("wait %s --for=condition=Ready --timeout=6h", pod))
+}
+
+// wayBack reserves each old volume for its claim's name. A new claim that has no volume yet then binds to it, and must be
+// left alone: deleting it would release the old volume again. Any other is deleted, once its volume is set to Retain too.
+func (w writer) wayBack(step rebalance.Step) (commands []string) {
+	for _, claim := range step.Claims {
+		commands = append(commands, w.awaitReleased(claim))
+	}
+	for _, claim := range step.Claims {
+		name := quote("pvc/" + claim.Name)
+		commands = append(commands,
+			w.kubectl(`patch %s -p '{"spec":{"claimRef":{"uid":null,"resourceVersion":null}}}'`, quote("pv/"+claim.Volume.Name)),
+			w.inNamespace("wait %s --for=jsonpath='{.status.phase}'=Bound --timeout=5m", name),
+			fmt.Sprintf("volume=$(%s)", w.inNamespace("get %s -o jsonpath='{.spec.volumeName}'", name)),
+			fmt.Sprintf(`if [ "$volume" != %s ]; then %s; fi`, quote(claim.Volume.Name),
+				strings.Join([]string{w.setPolicy(`"pv/$volume"`, v1.PersistentVolumeReclaimRetain), w.deleteClaim(claim)}, " && ")),
+		)
+	}
+	return append(commands, w.restart(step.Member)...)
+}

@@ -1,0 +1,142 @@
+package runbook
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/rebalance"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
+)
+
+// writer words the steps of plans.
+type writer struct {
+	Request
+	box *sandbox.Sandbox
+}
+
+const nothing = "nothing"
+
+func (w writer) plan(plan *rebalance.Plan) Plan {
+	w.Namespace = plan.Group.Namespace
+	written := Plan{Namespace: w.Namespace, Group: plan.Group.String(), Before: plan.Before, After: plan.After, Steps: []Step{}, Refusal: plan.Obstacle}
+	for _, step := range plan.Steps {
+		var s Step
+		switch step.Action {
+		case rebalance.Confirm:
+			s.Summary = "Make sure that " + step.Reason
+		case rebalance.OptIn:
+			s = w.optIn(step)
+		case rebalance.AddNode:
+			s = addNode(step)
+		case rebalance.Move:
+			s = w.move(step)
+		case rebalance.Rebuild:
+			s = w.rebuild(step)
+		}
+		s.Action, s.Member, s.Discards = step.Action, step.Member.Name, cmp.Or(s.Discards, nothing)
+		written.Steps = append(written.Steps, s)
+	}
+	return written
+}
+
+func (w writer) optIn(step rebalance.Step) Step {
+	m := step.Member
+	s := Step{Summary: fmt.Sprintf("Opt %s in to zonal-scheduler, because %s", m.Workload, step.Reason)}
+	if rebalance.RestartsOnOptIn(m) {
+		s.Notes = append(s.Notes, "This restarts its pods, one at a time")
+		if step.Loses != nil {
+			s.Discards = "each pod's " + diagnosis.List(step.Loses)
+		}
+	}
+	if m.Set == nil || len(m.Set.OwnerReferences) > 0 {
+		s.Notes = append(s.Notes, "Set schedulerName: zonal-scheduler in what makes its pods, and wait until they are ready. An operator would undo a patch")
+		return s
+	}
+	s.Notes = append(s.Notes, "Put schedulerName: zonal-scheduler in its chart or manifest too")
+	if !w.schedulerIsSeen() {
+		s.Notes = append(s.Notes, "Install zonal-scheduler first. The first command fails without it")
+		s.Commands = append(s.Commands, w.awaitScheduler())
+	}
+	s.Commands = append(s.Commands, w.optInCommands(m)...)
+	return s
+}
+
+func (w writer) schedulerIsSeen() bool {
+	deployments, _ := w.box.Informers.Apps().V1().Deployments().Lister().List(labels.Everything()) // listing a store cannot fail
+	return slices.ContainsFunc(deployments, func(d *appsv1.Deployment) bool { return d.Name == sandbox.Ours && d.Status.AvailableReplicas > 0 })
+}
+
+func addNode(step rebalance.Step) Step {
+	where := ""
+	if step.NewZone {
+		where = fmt.Sprintf(" in a zone that has none yet (%s below)", step.To[0])
+	} else if step.To != nil {
+		where = " in " + step.To[0]
+	}
+	like := []string{fmt.Sprintf("%s CPUs and %s of memory allocatable", step.Like.Status.Allocatable.Cpu(), step.Like.Status.Allocatable.Memory())}
+	selector := step.Member.Pod().Spec.NodeSelector
+	for _, key := range slices.Sorted(maps.Keys(selector)) {
+		like = append(like, key+"="+selector[key])
+	}
+	s := Step{Summary: fmt.Sprintf("Add a node%s, because %s", where, step.Reason)}
+	s.Notes = append(s.Notes, fmt.Sprintf("The rehearsal used one from the same pool as %s: %s", step.Like.Name, strings.Join(like, ", ")))
+	if !step.NewZone {
+		s.Notes = append(s.Notes, "Clearing what is in the way does as well")
+	}
+	return s
+}
+
+func (w writer) move(step rebalance.Step) Step {
+	return Step{
+		Summary:  fmt.Sprintf("Move %s to %s, by deleting only its pod", step.Member.Name, step.Destination()),
+		Discards: strings.Join(step.Loses, ", "),
+		Commands: slices.Concat([]string{w.guard(step)}, w.restart(step.Member)),
+	}
+}
+
+func (w writer) rebuild(step rebalance.Step) Step {
+	m := step.Member
+	var claims, volumes []string
+	for _, claim := range step.Claims {
+		claims, volumes = append(claims, claim.Name), append(volumes, claim.Volume.Name)
+	}
+	s := Step{
+		Summary:  fmt.Sprintf("Rebuild %s on an empty volume; it goes to %s", m.Name, step.Destination()),
+		Discards: strings.Join(append([]string{fmt.Sprintf("its copy of the data, in claim %s", strings.Join(claims, " and "))}, step.Loses...), ", "),
+		Notes: []string{
+			fmt.Sprintf("Volume %s is set to Retain and kept, as the way back", strings.Join(volumes, " and ")),
+			"It must copy its data from the other members, so stop here if they are shards and not copies. Ready can come before it has caught up",
+		},
+		Commands: []string{w.guard(step)},
+	}
+	if step.NoWayBack {
+		s.Notes = append(s.Notes, "As things are, its scheduler could not take it back to the old volume")
+	}
+	for _, claim := range step.Claims {
+		s.Commands = append(s.Commands, w.setPolicy(quote("pv/"+claim.Volume.Name), v1.PersistentVolumeReclaimRetain))
+		if claim.Volume.Spec.PersistentVolumeReclaimPolicy == v1.PersistentVolumeReclaimDelete {
+			s.CleanUp = append(s.CleanUp, w.awaitReleased(claim), w.setPolicy(quote("pv/"+claim.Volume.Name), v1.PersistentVolumeReclaimDelete))
+		}
+	}
+	// Operators differ in how they make a claim again, and under which name.
+	if m.Set == nil {
+		controller := metav1.GetControllerOfNoCopy(m.Pod())
+		s.Notes = append(s.Notes, fmt.Sprintf("After the commands, have the operator of %s %s replace the member and its claims, and wait until it is ready. "+
+			"Its manual says how, and how to adopt a retained volume", controller.Kind, controller.Name))
+		return s
+	}
+	for _, claim := range step.Claims {
+		s.Commands = append(s.Commands, w.deleteClaim(claim))
+	}
+	s.Commands, s.WayBack = append(s.Commands, w.restart(m)...), w.wayBack(step)
+	return s
+}

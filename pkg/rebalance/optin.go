@@ -1,0 +1,81 @@
+package rebalance
+
+import (
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
+)
+
+func (r *rehearsal) schedulerOf(m quorum.Member) string {
+	if r.optedIn[m.Workload] {
+		return sandbox.Ours
+	}
+	return r.box.Recreated(m.Pod()).Spec.SchedulerName
+}
+
+// RestartsOnOptIn reports whether a change to the member's template makes all of its workload's pods again.
+func RestartsOnOptIn(m quorum.Member) bool {
+	return m.Set == nil || m.Set.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType
+}
+
+// optIn plays the rollout that hands a member's workload to our scheduler, and then the rest of the option.
+func (r *rehearsal) optIn(o option, reason string, rest play) (steps []Step, obstacle string, err error) {
+	workload, before := o.member.Workload, r.layout()
+	// The rollout would stop at the partition.
+	if set := o.member.Set; set != nil && members.BelowPartition(set, members.FirstOrdinal(set)) {
+		return nil, "", nil
+	}
+	r.optedIn[workload] = true
+	defer func() { r.optedIn[workload] = steps != nil }()
+
+	step := Step{Action: OptIn, Member: o.member, Reason: reason}
+	for _, m := range slices.Backward(r.group.Members) {
+		if m.Workload != workload || m.Health != quorum.Ready || !RestartsOnOptIn(m) {
+			continue
+		}
+		if back, err := r.restart(m); err != nil || !back {
+			return nil, "", err
+		}
+		step.Loses = lostOnRestart(m.Pod())
+	}
+	if err := r.survey(); err != nil {
+		return nil, "", err
+	}
+	// Members whose volumes reach other zones go there by themselves.
+	r.group = r.now.Again(r.group)
+	if after := r.layout(); !maps.Equal(before, after) {
+		if unevenness(after) < unevenness(before) {
+			steps = []Step{step}
+		}
+		return steps, "", nil
+	}
+	if steps, obstacle, err = rest(); steps != nil {
+		steps = slices.Insert(steps, 0, step)
+	}
+	return steps, obstacle, err
+}
+
+// restart reports whether a member comes back without preempting, and with what it keeps on its node.
+func (r *rehearsal) restart(m quorum.Member) (bool, error) {
+	pod, obstacle, err := r.remake(m, nil)
+	if err != nil || obstacle != "" {
+		return false, err
+	}
+	placement, err := r.box.Place(r.ctx, pod)
+	if err != nil || placement.Node == nil || placement.Victims != nil || (leftOnNode(m) != nil && placement.Node.Name != m.Node) {
+		return false, err
+	}
+	return true, r.box.Bind(r.ctx, pod, placement.Node)
+}
+
+func unevenness(layout map[string]int) (squares int) {
+	for _, n := range layout {
+		squares += n * n
+	}
+	return squares
+}
