@@ -34,6 +34,9 @@ type session struct {
 	settings      *config.Settings
 	groupLabels   []string
 	lastShown     time.Time
+	// evictions is whether the command evicts pods, and gap what the files are known to lack for it.
+	evictions bool
+	gap       *source.Gap
 }
 
 // namespace is empty for all of them.
@@ -52,6 +55,7 @@ func within(namespace string, pod *v1.Pod) bool { return namespace == "" || pod.
 
 // load reads the cluster into a sandbox.
 func (s *session) load(cmd *cobra.Command, matters func(*v1.Pod) bool) (*sandbox.Sandbox, error) {
+	s.evictions = cmd.Flags().Changed("drain") || cmd.Flags().Changed("upgrade")
 	objects, err := s.read(cmd.Context(), cmd.Name() == "simulate", matters)
 	if err != nil {
 		return nil, err
@@ -75,14 +79,20 @@ func (s *session) read(ctx context.Context, simulation bool, matters func(*v1.Po
 		}
 		return source.Live(ctx, rest, simulation)
 	}
-	objects, err := source.Files(s.files, s.In, cmp.Or(*s.kube.Namespace, metav1.NamespaceDefault))
+	dump, err := source.Files(s.files, s.In, cmp.Or(*s.kube.Namespace, metav1.NamespaceDefault))
 	if err != nil {
 		return nil, err
 	}
-	if err := source.CheckComplete(objects, !simulation, matters); err != nil {
+	if dump.Skipped == 1 {
+		s.tell("skipped 1 file that is not Kubernetes objects")
+	} else if dump.Skipped > 1 {
+		s.tell(fmt.Sprintf("skipped %d files that are not Kubernetes objects", dump.Skipped))
+	}
+	if err := dump.CheckComplete(!simulation, matters); err != nil {
 		return nil, fmt.Errorf("%s: %w", source.DisplayName(s.files...), err)
 	}
-	return objects, nil
+	s.gap = dump.Gap(*s.kube.Namespace, s.evictions, matters)
+	return dump.Objects, nil
 }
 
 func (s *session) sandbox(ctx context.Context, objects []sandbox.Object) (*sandbox.Sandbox, error) {
@@ -92,8 +102,7 @@ func (s *session) sandbox(ctx context.Context, objects []sandbox.Object) (*sandb
 		// Left in, they would read as missing claims.
 		if pod, ok := object.(*v1.Pod); ok && len(pod.Spec.ResourceClaims) > 0 {
 			if pod.Spec.ResourceClaims = nil; !warned {
-				s.show("")
-				_, _ = fmt.Fprintln(s.ErrOut, "warning: pods' resourceClaims (devices) are not checked")
+				s.tell("warning: pods' resourceClaims (devices) are not checked")
 				warned = true
 			}
 		}
@@ -105,6 +114,12 @@ func (s *session) sandbox(ctx context.Context, objects []sandbox.Object) (*sandb
 		}
 	}
 	return sandbox.New(ctx, objects, sandbox.Options{Settings: s.settings})
+}
+
+// tell writes a line that is no part of the answer.
+func (s *session) tell(text string) {
+	s.show("")
+	_, _ = fmt.Fprintln(s.ErrOut, report.Inert(text))
 }
 
 // show replaces the line of progress, on a terminal only.
@@ -143,10 +158,18 @@ func (s *session) print(a answer) (err error) {
 	if err == nil {
 		_, err = s.Out.Write(text)
 	}
-	if err == nil && a.HasFindings() {
+	switch {
+	case err != nil:
+		return err
+	case s.gap != nil && s.gap.Decisive && !a.HasFindings():
+		return errors.New("this is no all-clear: " + s.gap.Text)
+	case s.gap != nil:
+		s.tell("warning: " + s.gap.Text)
+	}
+	if a.HasFindings() {
 		return errFindings
 	}
-	return err
+	return nil
 }
 
 // completeNames offers the names of a core resource from the live cluster. Only pods are namespaced.

@@ -14,7 +14,6 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
 // inventory is what a dump holds.
@@ -26,9 +25,9 @@ type inventory struct {
 
 // CheckComplete finds a kind that a dump lacks and that the answer about some of its pods depends on.
 // Left unnoticed, it would read as a missing claim or an empty cluster.
-func CheckComplete(objects []sandbox.Object, needsPods bool, matters func(*v1.Pod) bool) error {
+func (d *Dump) CheckComplete(needsPods bool, matters func(*v1.Pod) bool) error {
 	have := inventory{claims: map[cache.ObjectName]*v1.PersistentVolumeClaim{}, volumes: map[string]bool{}}
-	for _, object := range objects {
+	for _, object := range d.Objects {
 		switch o := object.(type) {
 		case *v1.Node:
 			have.nodes = true
@@ -49,49 +48,49 @@ func CheckComplete(objects []sandbox.Object, needsPods bool, matters func(*v1.Po
 		}
 	}
 	if !have.nodes {
-		return lacks("Nodes")
+		return d.lacks("Node", "Nodes")
 	}
 	if needsPods && !have.pods {
-		return lacks("Pods")
+		return d.lacks("Pod", "Pods")
 	}
-	for _, object := range objects {
+	for _, object := range d.Objects {
 		if pod, ok := object.(*v1.Pod); ok && !podutil.IsPodTerminal(pod) && matters(pod) {
-			if missing := have.missingFor(pod); missing != "" {
-				return lacks(missing + ", which pod " + pod.Name + " depends on")
+			if kind, what := have.missingFor(pod); kind != "" {
+				return d.lacks(kind, what+", which pod "+pod.Name+" depends on")
 			}
 		}
 	}
 	return nil
 }
 
-func lacks(what string) error {
-	return fmt.Errorf("the input has no %s; make it with: %s", what, DumpCommand)
+func (d *Dump) lacks(kind, what string) error {
+	return fmt.Errorf("the input has no %s; %s", what, d.remedy(kind))
 }
 
-func (have inventory) missingFor(pod *v1.Pod) string {
+func (have inventory) missingFor(pod *v1.Pod) (kind, what string) {
 	for name := range reach.ClaimNames(pod) {
 		claim := have.claims[cache.NewObjectName(pod.Namespace, name)]
 		switch {
 		case claim == nil && (len(have.claims) == 0 || pod.Status.Phase == v1.PodRunning):
-			return "PersistentVolumeClaim " + name
+			return "PersistentVolumeClaim", "PersistentVolumeClaim " + name
 		case claim == nil:
 		case claim.Spec.VolumeName != "" && !have.volumes[claim.Spec.VolumeName] && (len(have.volumes) == 0 || claim.Status.Phase == v1.ClaimBound):
-			return "PersistentVolume " + claim.Spec.VolumeName
+			return "PersistentVolume", "PersistentVolume " + claim.Spec.VolumeName
 		case claim.Spec.VolumeName == "" && storage.GetPersistentVolumeClaimClass(claim) != "" && !have.classes:
-			return "StorageClasses"
+			return "StorageClass", "StorageClasses"
 		}
 	}
 	terms := slices.Concat(fwk.GetPodAffinityTerms(pod.Spec.Affinity), fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity))
 	if !have.namespaces && slices.ContainsFunc(terms, func(term v1.PodAffinityTerm) bool { return term.NamespaceSelector.Size() > 0 }) {
-		return "Namespaces"
+		return "Namespace", "Namespaces"
 	}
 	controller := metav1.GetControllerOfNoCopy(pod)
 	switch {
 	case controller == nil || controller.APIVersion != appsv1.SchemeGroupVersion.String():
 	case controller.Kind == "StatefulSet" && !have.sets:
-		return "StatefulSets"
+		return "StatefulSet", "StatefulSets"
 	case pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] != "" && fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity) != nil && !have.deployments:
-		return "Deployments"
+		return "Deployment", "Deployments"
 	}
-	return ""
+	return "", ""
 }

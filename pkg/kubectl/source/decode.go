@@ -1,9 +1,7 @@
 package source
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime"
@@ -21,7 +19,6 @@ import (
 	_ "k8s.io/kubernetes/pkg/apis/apps/install"    // the API server's defaults, for files written by hand
 	_ "k8s.io/kubernetes/pkg/apis/core/install"    // likewise
 	_ "k8s.io/kubernetes/pkg/apis/storage/install" // likewise
-	"sigs.k8s.io/yaml"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
@@ -35,80 +32,93 @@ type decoder struct {
 // Unknown is an object in a manifest whose kind is not read and may make pods, such as a Job or an operator's.
 type Unknown = metav1.PartialObjectMetadata
 
-type header struct {
-	APIVersion string            `json:"apiVersion"`
-	Kind       string            `json:"kind"`
-	Items      []json.RawMessage `json:"items"`
+var (
+	errNotObject = errors.New("this is not a Kubernetes object; dump with -o yaml or -o json")
+	errNoKind    = errors.New("an object has no kind; is the file cut short?")
+)
+
+func (h header) groupVersionKind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(h.apiVersion, h.kind)
 }
 
-// itemHeader returns what the items of a typed list, such as a PodList, leave out.
-func (h header) itemHeader() header {
-	return header{APIVersion: h.APIVersion, Kind: strings.TrimSuffix(h.Kind, "List")}
+// listed returns what the items of a typed list, such as a PodList, leave out.
+func (h header) listed() (items header, isList bool) {
+	h.kind, isList = strings.CutSuffix(h.kind, "List")
+	return h, isList
 }
 
-func (d decoder) decodeJSON(raw []byte, h header) ([]sandbox.Object, error) {
-	switch raw = bytes.TrimSpace(raw); {
-	case string(raw) == "null":
-		return nil, nil
-	case bytes.HasPrefix(raw, []byte("[")):
-		h.Kind = "List"
-		if err := json.Unmarshal(raw, &h.Items); err != nil {
-			return nil, err
-		}
-	case !bytes.HasPrefix(raw, []byte("{")):
-		return nil, errors.New("this is not a Kubernetes object; dump with -o yaml or -o json")
-	default:
+// flatten appends the objects in a value, each with its kind. Those that state none have the inherited one.
+func flatten(objects []outline, o outline, inherited header) (_ []outline, err error) {
+	if o.shape != sequence {
+		o.header = header{cmp.Or(o.apiVersion, inherited.apiVersion), cmp.Or(o.kind, inherited.kind)}
 		// A custom resource may have an "items" of its own.
-		if err := json.Unmarshal(raw, &h); err != nil && !strings.Contains(h.APIVersion, ".") {
-			return nil, err
+		isList, custom := false, strings.Contains(o.apiVersion, ".")
+		switch inherited, isList = o.listed(); {
+		case o.shape == scalar:
+			return nil, errNotObject
+		case o.kind == "", !isList && o.shape == listing && !o.hasMetadata && !custom: // the latter ends within its kind
+			return nil, errNoKind
+		case !isList:
+			return append(objects, o), nil
+		case o.shape == oddListing && !custom:
+			return nil, fmt.Errorf("the items of a %s must be an array", o.kind)
 		}
 	}
-	if h.Kind == "" {
-		return nil, errors.New("an object has no kind; is the file cut short?")
+	for i, item := range o.items {
+		if objects, err = flatten(objects, item, inherited); err != nil {
+			return nil, fmt.Errorf("item %d: %w", i+1, err)
+		}
 	}
-	if strings.HasSuffix(h.Kind, "List") {
-		return each(h.Items, func(item json.RawMessage) ([]sandbox.Object, error) { return d.decodeJSON(item, h.itemHeader()) })
-	}
-	return d.decodeObject(raw, h)
+	return objects, nil
 }
 
-func (d decoder) decodeObject(raw []byte, h header) ([]sandbox.Object, error) {
-	given := schema.FromAPIVersionAndKind(h.APIVersion, h.Kind)
-	// A custom resource may have a built-in kind's name, but its group has a dot.
-	i := slices.IndexFunc(kinds, func(k kind) bool {
-		return strings.EqualFold(k.name, strings.TrimSpace(given.Kind)) && (k.group == given.Group || !strings.Contains(given.Group, "."))
+func (d decoder) decodeAll(found []outline) ([]sandbox.Object, error) {
+	objects := make([]sandbox.Object, len(found))
+	err := inParallel(len(found), func(i int) (err error) {
+		objects[i], err = d.decode(found[i])
+		return err
 	})
-	if i < 0 && d.manifests && given.Group != "" && !strings.HasSuffix(given.Group, ".k8s.io") {
-		return []sandbox.Object{&Unknown{Kind: h.Kind}}, nil
+	return slices.DeleteFunc(objects, func(object sandbox.Object) bool { return object == nil }), err
+}
+
+// decode returns nil for a kind that does not count.
+func (d decoder) decode(o outline) (sandbox.Object, error) {
+	given := o.groupVersionKind()
+	k, known := kindOf(o.header)
+	if !known && d.manifests && given.Group != "" && !strings.HasSuffix(given.Group, ".k8s.io") {
+		return &Unknown{Kind: o.kind}, nil
 	}
-	if i < 0 {
+	if !known {
 		return nil, nil
 	}
-	k := kinds[i]
 	if given.Kind != k.name {
 		return nil, fmt.Errorf("kind %q must be spelt %s", given.Kind, k.name)
 	}
 	if given.GroupVersion() != k.groupVersion() {
-		return nil, fmt.Errorf("%s has apiVersion %q, which Kubernetes does not serve; use %s", h.Kind, h.APIVersion, k.groupVersion())
+		return nil, fmt.Errorf("%s has apiVersion %q, which Kubernetes does not serve; use %s", o.kind, o.apiVersion, k.groupVersion())
 	}
 	generic, err := scheme.Scheme.New(given)
 	if err == nil {
-		err = apijson.Unmarshal(raw, generic)
+		err = apijson.Unmarshal(o.text, generic)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", h.Kind, err)
+		return nil, fmt.Errorf("%s: %w", o.kind, err)
 	}
 	d.setDefaults(generic)
 	object := slim(generic)
 	if object.GetName() == "" {
-		return nil, fmt.Errorf("a %s has no name", h.Kind)
+		return nil, fmt.Errorf("a %s has no name", o.kind)
+	}
+	// Several objects would pass for one.
+	if strings.Contains(object.GetName()+object.GetNamespace(), redacted) {
+		return nil, fmt.Errorf("the name of a %s is redacted; collect the bundle without the redactor that hides it", o.kind)
 	}
 	namespace := ""
 	if k.namespaced {
 		namespace = cmp.Or(object.GetNamespace(), d.namespace)
 	}
 	object.SetNamespace(namespace)
-	return []sandbox.Object{object}, nil
+	return object, nil
 }
 
 func (d decoder) setDefaults(object apiruntime.Object) {
@@ -125,70 +135,19 @@ func (d decoder) setDefaults(object apiruntime.Object) {
 	}
 }
 
-// splitAbove is the size from which a YAML List is read item by item. Parsed whole, it takes dozens of times its size in memory.
-const splitAbove = 1 << 20
-
-func (d decoder) decodeYAML(document []byte) ([]sandbox.Object, error) {
-	var h header
-	if rest, items := splitList(document); len(document) > splitAbove && items != nil && yaml.Unmarshal(rest, &h) == nil && strings.HasSuffix(h.Kind, "List") {
-		return each(items, func(item []byte) ([]sandbox.Object, error) {
-			raw, err := yaml.YAMLToJSONStrict(item)
-			if err != nil {
-				return nil, err
-			}
-			return d.decodeJSON(raw[1:len(raw)-1], h.itemHeader())
-		})
-	}
-	// Strict, because two dumps joined without "---" would otherwise lose the first one's items.
-	raw, err := yaml.YAMLToJSONStrict(document)
-	if err != nil {
-		return nil, err
-	}
-	return d.decodeJSON(raw, header{})
-}
-
-// splitList cuts a List as kubectl writes it into sequences of one item each, and the rest.
-func splitList(document []byte) (rest []byte, items [][]byte) {
-	inItems, start, offset := false, -1, 0
-	for line := range bytes.Lines(document) {
-		continues := bytes.ContainsAny(line[:1], " #\r\n")
-		if start >= 0 && !continues {
-			items, start = append(items, document[start:offset]), -1
-		}
-		switch {
-		case inItems && bytes.HasPrefix(line, []byte("- ")):
-			start = offset
-		case start < 0:
-			if !continues {
-				if inItems = string(bytes.TrimSpace(line)) == "items:"; inItems && items != nil {
-					return nil, nil
-				}
-			}
-			rest = append(rest, line...)
-		}
-		offset += len(line)
-	}
-	if start >= 0 {
-		items = append(items, document[start:])
-	}
-	return rest, items
-}
-
-func each[T ~[]byte](items []T, decode func(T) ([]sandbox.Object, error)) ([]sandbox.Object, error) {
-	decoded := make([][]sandbox.Object, len(items))
+// inParallel calls do for each of n items, on all processors.
+func inParallel(n int, do func(i int) error) error {
 	var group errgroup.Group
-	workers := runtime.GOMAXPROCS(0)
+	workers := min(runtime.GOMAXPROCS(0), n)
 	for worker := range workers {
 		group.Go(func() (err error) {
-			for i := worker; i < len(items); i += workers {
-				if decoded[i], err = decode(items[i]); err != nil {
-					return fmt.Errorf("item %d: %w", i+1, err)
+			for i := worker; i < n && err == nil; i += workers {
+				if err = do(i); err != nil && n > 1 {
+					err = fmt.Errorf("item %d: %w", i+1, err)
 				}
-				items[i] = nil
 			}
-			return nil
+			return err
 		})
 	}
-	err := group.Wait()
-	return slices.Concat(decoded...), err
+	return group.Wait()
 }

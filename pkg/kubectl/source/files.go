@@ -2,20 +2,17 @@ package source
 
 import (
 	"bufio"
-	"encoding/json"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
@@ -23,38 +20,29 @@ import (
 // MaxInput is the most that Files reads, in bytes. It is several times the dump of a cluster of 5,000 nodes.
 const MaxInput = 2 << 30
 
-const sniffLength = 4096
-
-var errTooLarge = fmt.Errorf("the input is over the limit of %d GiB; read the live cluster instead", MaxInput>>30)
+var (
+	errTooLarge = fmt.Errorf("the input is over the limit of %d GiB; read the live cluster instead", MaxInput>>30)
+	// errForeign is about a file in a folder that holds no Kubernetes objects.
+	errForeign = errors.New("not Kubernetes objects")
+)
 
 // Files reads files, folders with their subfolders, and "-" for stdin. Objects without a namespace get the given one.
-func Files(paths []string, stdin io.Reader, namespace string) ([]sandbox.Object, error) {
-	return decoder{namespace: namespace}.read(paths, stdin)
+func Files(paths []string, stdin io.Reader, namespace string) (*Dump, error) {
+	dump, err := read(paths, stdin, decoder{namespace: namespace})
+	if err == nil {
+		dump.Objects = newest(dump.Objects)
+	}
+	return dump, err
 }
 
-// Manifests is like Files, but leaves unstated replicas nil, and returns an Unknown for what Files skips and may make pods.
+// Manifests is like Files, but skips no JSON or YAML file, leaves unstated replicas nil, and returns an Unknown for an
+// object that Files skips and may make pods.
 func Manifests(paths []string, stdin io.Reader, namespace string) ([]sandbox.Object, error) {
-	return decoder{namespace: namespace, manifests: true}.read(paths, stdin)
-}
-
-func (d decoder) read(paths []string, stdin io.Reader) ([]sandbox.Object, error) {
-	files, err := expand(paths)
+	dump, err := read(paths, stdin, decoder{namespace: namespace, manifests: true})
 	if err != nil {
 		return nil, err
 	}
-	var objects []sandbox.Object
-	budget := &io.LimitedReader{N: MaxInput + 1}
-	for _, name := range files {
-		found, err := readFile(name, stdin, budget, d)
-		if budget.N == 0 {
-			err = errTooLarge
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", DisplayName(name), err)
-		}
-		objects = append(objects, found...)
-	}
-	return objects, nil
+	return dump.Objects, nil
 }
 
 // DisplayName returns how messages refer to some paths.
@@ -66,87 +54,140 @@ func DisplayName(paths ...string) string {
 	return strings.Join(names, ", ")
 }
 
-func expand(paths []string) (files []string, err error) {
-	var total int64
+type reader struct {
+	decoder
+	converter
+	stdin io.Reader
+	dump  *Dump
+	// left is what remains of MaxInput.
+	left int64
+}
+
+// file is one to read. Only an optional one may turn out to be foreign.
+type file struct {
+	place
+	path     string
+	optional bool
+}
+
+func read(paths []string, stdin io.Reader, d decoder) (*Dump, error) {
+	r := &reader{decoder: d, stdin: stdin, dump: &Dump{coverage: newCoverage()}, left: MaxInput}
 	for _, root := range paths {
-		if root == "-" {
-			files = append(files, root)
-			continue
-		}
-		info, err := os.Stat(root)
+		files, err := r.expand(root)
 		if err != nil {
 			return nil, err
 		}
-		if info.IsDir() {
-			root += string(filepath.Separator) // follows a link to a folder
-		}
-		err = filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-			switch {
-			case err != nil:
-				return err
-			case path != root && strings.HasPrefix(info.Name(), ".") && info.IsDir():
-				return filepath.SkipDir
-			case info.IsDir(), path != root && (strings.HasPrefix(info.Name(), ".") || !slices.Contains(resource.FileExtensions, strings.ToLower(filepath.Ext(path)))):
-				return nil
+		for _, f := range files {
+			if err := r.readFile(f); errors.Is(err, errForeign) {
+				r.dump.Skipped++
+			} else if err != nil {
+				return nil, fmt.Errorf("%s: %w", DisplayName(f.path), err)
 			}
-			if total += info.Size(); total > MaxInput {
-				return fmt.Errorf("%s: %w", path, errTooLarge)
-			}
-			files = append(files, path)
-			return nil
-		})
-		if err != nil {
-			return nil, err
 		}
 	}
-	return files, nil
+	return r.dump, nil
 }
 
-func readFile(name string, stdin io.Reader, budget *io.LimitedReader, d decoder) ([]sandbox.Object, error) {
-	if budget.R = stdin; name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = file.Close() }()
-		budget.R = file
+func (r *reader) expand(root string) (files []file, err error) {
+	if root == "-" {
+		return []file{{path: root}}, nil
 	}
-	text, _, isJSON := yaml.GuessJSONStream(transform.NewReader(budget, unicode.BOMOverride(transform.Nop)), sniffLength)
-	next := yamlDocuments(text, d)
-	if isJSON {
-		next = jsonDocuments(text, d)
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return []file{{place: placeOf(root), path: root}}, err
 	}
-	var objects []sandbox.Object
-	for number := 1; ; number++ {
-		found, err := next()
-		if errors.Is(err, io.EOF) {
-			return objects, nil
-		}
-		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
-		}
-		objects = append(objects, found...)
+	paths, others, err := walk(root)
+	r.dump.folder = root
+	r.dump.Skipped += others
+	for _, path := range paths {
+		files = append(files, file{placeOf(path), path, !r.manifests})
 	}
+	return files, err
 }
 
-func jsonDocuments(text io.Reader, d decoder) func() ([]sandbox.Object, error) {
-	stream := yaml.NewYAMLOrJSONDecoder(text, sniffLength)
-	return func() ([]sandbox.Object, error) {
-		var raw json.RawMessage
-		if err := stream.Decode(&raw); err != nil {
-			return nil, err
-		}
-		return d.decodeJSON(raw, header{})
+func (r *reader) readFile(f file) error {
+	text, err := r.load(f)
+	if err != nil {
+		return err
 	}
+	size, content := int64(len(text)), bytes.TrimSpace(text)
+	switch {
+	case !f.optional:
+	case f.failed.name != "":
+		r.dump.noteErrors(f.failed, content)
+		return errForeign
+	case len(content) == 0 && (f.kind.name == "" || f.inBundle && !f.kind.namespaced): // as for a kind that the bundle may not list
+		return errForeign
+	case len(content) == 0:
+		return fmt.Errorf("it is empty, but should list %s; dump it again, or remove it", f.kind.resource)
+	case hasOnlyOtherKinds(text):
+		return nil
+	}
+	if text, err = withoutLogs(text); err == nil {
+		err = r.readText(f, text)
+	}
+	if err == nil {
+		r.left -= size
+	}
+	return err
 }
 
-func yamlDocuments(text io.Reader, d decoder) func() ([]sandbox.Object, error) {
-	stream := yaml.NewYAMLReader(bufio.NewReader(text))
-	return func() ([]sandbox.Object, error) {
-		document, err := stream.Read()
+func (r *reader) load(f file) ([]byte, error) {
+	source, size := r.stdin, int64(0)
+	if f.path != "-" {
+		opened, err := os.Open(f.path)
+		if errors.Is(err, fs.ErrNotExist) && f.optional && f.kind.name == "" { // a link to nowhere
+			return nil, errForeign
+		}
 		if err != nil {
 			return nil, err
 		}
-		return d.decodeYAML(document)
+		defer func() { _ = opened.Close() }()
+		info, err := opened.Stat()
+		if err != nil {
+			return nil, err
+		}
+		source, size = opened, info.Size()
 	}
+	limited := &io.LimitedReader{R: source, N: r.left + 1}
+	stream := bufio.NewReaderSize(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)), headLength)
+	if head, _ := stream.Peek(headLength); f.optional && !f.mayHoldObjects(head) { // an error comes again below
+		return nil, errForeign
+	}
+	if size > r.left {
+		return nil, errTooLarge
+	}
+	text := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err := text.ReadFrom(stream)
+	if limited.N == 0 {
+		err = errTooLarge
+	}
+	return text.Bytes(), err
+}
+
+func (r *reader) readText(f file, text []byte) error {
+	before, number, isObjects := len(r.dump.Objects), 0, false
+	for document, err := range r.documents(text) {
+		number++
+		var found []outline
+		if err == nil {
+			found, err = flatten(nil, document, f.implied())
+		}
+		if err != nil && f.optional && len(r.dump.Objects) == before && !f.isDamaged(text, err) {
+			return errForeign
+		}
+		var objects []sandbox.Object
+		if err == nil {
+			objects, err = r.decodeAll(found)
+		}
+		if err != nil {
+			return fmt.Errorf("document %d: %w", number, err)
+		}
+		isObjects = isObjects || f.inBundle || document.kind != "" || found != nil
+		r.dump.note(f, document, objects)
+		r.dump.Objects = append(r.dump.Objects, objects...)
+	}
+	if f.optional && !isObjects {
+		return errForeign
+	}
+	return nil
 }
