@@ -56,8 +56,10 @@ func flatten(objects []outline, o outline, inherited header) (_ []outline, err e
 		switch inherited, isList = o.listed(); {
 		case o.shape == scalar:
 			return nil, errNotObject
-		case o.kind == "", !isList && o.shape == listing && !o.hasMetadata && !custom: // the latter ends within its kind
+		case o.kind == "":
 			return nil, errNoKind
+		case !isList && o.shape == listing && !o.hasMetadata && !custom:
+			return nil, fmt.Errorf("a list has kind %q; is it misspelt, or the file cut short?", o.kind)
 		case !isList:
 			return append(objects, o), nil
 		case o.shape == oddListing && !custom:

@@ -84,6 +84,7 @@ func TestBadInputNamesTheFileAndTheCause(t *testing.T) {
 		`{"kind": "PodList", "items": {}}`:                  "must be an array",
 		"a: &a 1\nb: *a\nb: 2":                              "line 3.*already set",
 		strings.Replace(nodeJSON, "a1", redacted, 1):        "redacted",
+		`{"kind": "LIST", "items": []}`:                     "LIST.*misspelt",
 		nodeJSON[:30]:                                       "unexpected EOF",
 		podYAML + "spec:\n  nodeSelector:\n    zone: [a]\n": "nodeSelector",
 		"apiVersion: v1\nkind: Pod\nmetadata: {labels: {}}": "no name",
