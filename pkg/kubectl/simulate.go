@@ -16,15 +16,15 @@ import (
 
 func newSimulate(s *session) *cobra.Command {
 	var change simulate.Change
-	var scales, manifests []string
+	var scales, manifests, pools []string
 	cmd := &cobra.Command{
 		Use:               "simulate",
 		Short:             "Show what a change would do, without making it",
-		Example:           "  kubectl zonal simulate --lose-zone eu-west-1a\n  kubectl zonal simulate --drain node-7\n  kubectl zonal simulate --scale sts/db=5\n  kubectl zonal simulate --apply db.yaml",
+		Example:           "  kubectl zonal simulate --lose-zone eu-west-1a\n  kubectl zonal simulate --drain node-7\n  kubectl zonal simulate --scale sts/db=5\n  kubectl zonal simulate --apply db.yaml\n  kubectl zonal simulate --upgrade pool=db",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := s.completeChange(&change, scales, manifests)
+			err := s.completeChange(&change, scales, manifests, pools)
 			if err != nil {
 				return err
 			}
@@ -43,12 +43,21 @@ func newSimulate(s *session) *cobra.Command {
 	cmd.Flags().StringArrayVar(&change.Drain, "drain", nil, "cordon this node and evict its pods")
 	cmd.Flags().StringArrayVar(&scales, "scale", nil, "set replicas, as in sts/db=5 or deploy/web=10")
 	cmd.Flags().StringArrayVar(&manifests, "apply", nil, "create or update the objects in this file or folder, or - for stdin")
-	cmd.MarkFlagsOneRequired("lose-zone", "drain", "scale", "apply")
+	cmd.Flags().StringArrayVar(&pools, "upgrade", nil, "drain and replace, in turn, the nodes that match this label `selector`")
+	cmd.MarkFlagsOneRequired("lose-zone", "drain", "scale", "apply", "upgrade")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("drain", s.completeNames("nodes", "")))
 	return cmd
 }
 
-func (s *session) completeChange(change *simulate.Change, scales, manifests []string) error {
+func (s *session) completeChange(change *simulate.Change, scales, manifests, pools []string) (err error) {
+	if len(pools) > 1 {
+		return errors.New(`--upgrade can be given once; select several pools as in "pool in (db,web)"`)
+	}
+	if len(pools) == 1 {
+		if change.Upgrade, err = simulate.ParseUpgrade(pools[0]); err != nil {
+			return err
+		}
+	}
 	namespace, err := s.namespace()
 	if err != nil {
 		return err

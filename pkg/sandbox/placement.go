@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -63,15 +64,24 @@ func (s *Sandbox) Place(ctx context.Context, pod *v1.Pod) (*Placement, error) {
 	return p, nil
 }
 
-// Rivals returns the positions of the nodes that the real scheduler may pick for a placed pod, Node among them:
-// those that score within a margin of it or, where we cannot know the scores, all that the filters accept.
+// Likeliest returns the position of the best node. Where upstream picks one of equals at random, it takes the first by name.
+func (p *Placement) Likeliest() int {
+	name := p.Node.Name
+	if p.scores != nil {
+		name = slices.MinFunc(p.scores, func(a, b fwk.NodePluginScores) int {
+			return cmp.Or(cmp.Compare(b.TotalScore, a.TotalScore), cmp.Compare(a.Name, b.Name))
+		}).Name
+	}
+	position, _ := p.View().Topology.Position(name)
+	return position
+}
+
+// Rivals returns the positions of the nodes that the real scheduler may pick for a placed pod, Node among them: those
+// that score within a margin of it or, where we cannot know the scores, one that the filters accept in each zone.
 func (p *Placement) Rivals(ctx context.Context, margin int64) (positions []int) {
 	view := p.View()
 	if p.unscored {
-		fw := p.sandbox.Framework(p.profile)
-		return slices.DeleteFunc(slices.Clone(view.Home.Nodes), func(position int) bool {
-			return !fw.RunFilterPluginsWithNominatedPods(ctx, p.state, p.pod, view.Nodes[position]).IsSuccess()
-		})
+		return p.oneInEachZone(ctx)
 	}
 	scores := p.scores
 	if scores == nil {
@@ -85,4 +95,17 @@ func (p *Placement) Rivals(ctx context.Context, margin int64) (positions []int) 
 	}
 	slices.Sort(positions)
 	return positions
+}
+
+func (p *Placement) oneInEachZone(ctx context.Context) []int {
+	view, fw := p.View(), p.sandbox.Framework(p.profile)
+	zoneOf := view.Topology.Zones().Of
+	chosen, _ := view.Topology.Position(p.Node.Name)
+	found := map[int]int{zoneOf[chosen]: chosen}
+	for _, position := range view.Home.Nodes {
+		if _, done := found[zoneOf[position]]; !done && fw.RunFilterPluginsWithNominatedPods(ctx, p.state, p.pod, view.Nodes[position]).IsSuccess() {
+			found[zoneOf[position]] = position
+		}
+	}
+	return slices.Sorted(maps.Values(found))
 }

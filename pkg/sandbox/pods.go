@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
@@ -58,10 +60,11 @@ func (s *Sandbox) DeploymentPod(d *appsv1.Deployment, hash string, serial int) *
 // Replica returns the pod that a StatefulSet would make, and makes the claims that it lacks.
 // The last pod, which may be nil, shows what admission adds to the template, and what an ordinal below a partition comes back as.
 func (s *Sandbox) Replica(ctx context.Context, set *appsv1.StatefulSet, ordinal int, last *v1.Pod) (pod *v1.Pod, err error) {
-	if last != nil && members.ComesBackAs(set, ordinal, last) {
+	if last != nil && members.ComesBackAs(set, ordinal, last) && !isAheadOfPartition(set, ordinal, last) {
 		pod = s.Recreated(last)
 	} else {
-		pod = s.Admit(members.PodOf(set, ordinal), members.KindStatefulSet, set.Name)
+		version, _ := s.VersionFor(set, ordinal)
+		pod = s.Admit(members.PodOf(version, ordinal), members.KindStatefulSet, set.Name)
 		for _, template := range set.Spec.VolumeClaimTemplates {
 			mount := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: ClaimName(&template, pod)}}
 			pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Name == template.Name })
@@ -78,6 +81,43 @@ func (s *Sandbox) Replica(ctx context.Context, set *appsv1.StatefulSet, ordinal 
 	return pod, err
 }
 
+// keepsCurrentRevision reports whether a rollout is under way, and its partition keeps the ordinal out of it.
+func keepsCurrentRevision(set *appsv1.StatefulSet, ordinal int) bool {
+	return members.BelowPartition(set, ordinal) && set.Status.CurrentRevision != "" && set.Status.CurrentRevision != set.Status.UpdateRevision
+}
+
+// isAheadOfPartition is true of a pod that was updated before the partition was raised over it.
+func isAheadOfPartition(set *appsv1.StatefulSet, ordinal int, pod *v1.Pod) bool {
+	revision := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	return keepsCurrentRevision(set, ordinal) && revision != "" && revision != set.Status.CurrentRevision
+}
+
+// VersionFor returns a StatefulSet with the template that an ordinal's pod is made from. Below the partition that is
+// the current revision's. ControllerRevisions are not read, so it is taken from a pod, and is not known if none has it.
+func (s *Sandbox) VersionFor(set *appsv1.StatefulSet, ordinal int) (version *appsv1.StatefulSet, known bool) {
+	if !keepsCurrentRevision(set, ordinal) {
+		return set, true
+	}
+	var model *v1.Pod
+	for i := range int(ptr.Deref(set.Spec.Replicas, 1)) {
+		pod, err := s.Informers.Core().V1().Pods().Lister().Pods(set.Namespace).Get(members.PodName(set, members.FirstOrdinal(set)+i))
+		if err == nil && pod.Labels[appsv1.ControllerRevisionHashLabelKey] == set.Status.CurrentRevision {
+			model = s.Recreated(pod)
+			break
+		}
+	}
+	if model == nil {
+		return set, false
+	}
+	version = set.DeepCopy()
+	version.Spec.Template = v1.PodTemplateSpec{Labels: model.Labels, Annotations: model.Annotations, Spec: model.Spec}
+	version.Spec.Template.Spec.Volumes = slices.DeleteFunc(slices.Clone(model.Spec.Volumes), func(volume v1.Volume) bool {
+		return volume.PersistentVolumeClaim != nil && strings.HasSuffix(volume.PersistentVolumeClaim.ClaimName, "-"+model.Name)
+	})
+	version.Status.UpdateRevision = set.Status.CurrentRevision
+	return version, true
+}
+
 // ClaimName returns the name of the claim that a StatefulSet makes from a template for a pod.
 func ClaimName(template *v1.PersistentVolumeClaim, pod *v1.Pod) string {
 	return template.Name + "-" + pod.Name
@@ -90,6 +130,8 @@ func (s *Sandbox) Admit(template *v1.Pod, controllerKind, controllerName string)
 	if controllerKind != "" {
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: controllerKind, Name: controllerName, Controller: new(true)}}
 	}
+	// Devices are not checked. Left in, they would read as missing claims.
+	pod.Spec.ResourceClaims = nil
 	// Requests default to limits in a pod, and not in a template.
 	corev1.SetObjectDefaults_Pod(pod)
 	classes, _ := s.Informers.Scheduling().V1().PriorityClasses().Lister().List(labels.Everything()) // listing a store cannot fail

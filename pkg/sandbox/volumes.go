@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +16,12 @@ import (
 	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 	"k8s.io/utils/ptr"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
+
+// immediateAnnotation marks a StorageClass whose Immediate binding the sandbox has changed to WaitForFirstConsumer.
+const immediateAnnotation = names.Prefix + "immediate"
 
 // Claim returns nil if there is none.
 func (s *Sandbox) Claim(namespace, name string) *v1.PersistentVolumeClaim {
@@ -41,6 +46,9 @@ func (s *Sandbox) PrepareClaims(ctx context.Context, pod *v1.Pod) (delayed []str
 			continue
 		}
 		meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, &volume), UID: NewUID()}
+		if claim := s.Claim(meta.Namespace, meta.Name); claim != nil && ephemeral.VolumeIsForPod(pod, claim) == nil {
+			continue
+		}
 		meta.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pod, v1.SchemeGroupVersion.WithKind("Pod"))}
 		err = errors.Join(err, s.Put(ctx, &v1.PersistentVolumeClaim{ObjectMeta: meta, Spec: volume.Ephemeral.VolumeClaimTemplate.Spec}))
 	}
@@ -55,7 +63,7 @@ func (s *Sandbox) PrepareClaims(ctx context.Context, pod *v1.Pod) (delayed []str
 			claim.Spec.StorageClassName = &class.Name
 			err = errors.Join(err, s.Put(ctx, claim))
 		}
-		if waits, _ := storage.IsDelayBindingMode(claim, classes); !waits { // a class without a mode does not
+		if s.bindsImmediately(claim) {
 			class, bindErr := s.bindImmediately(ctx, claim)
 			if err = errors.Join(err, bindErr); class != "" {
 				delayed = append(delayed, class)
@@ -65,9 +73,18 @@ func (s *Sandbox) PrepareClaims(ctx context.Context, pod *v1.Pod) (delayed []str
 	return delayed, err
 }
 
+func (s *Sandbox) bindsImmediately(claim *v1.PersistentVolumeClaim) bool {
+	classes := s.Informers.Storage().V1().StorageClasses().Lister()
+	if class, err := classes.Get(storage.GetPersistentVolumeClaimClass(claim)); err == nil && metav1.HasAnnotation(class.ObjectMeta, immediateAnnotation) {
+		return true
+	}
+	waits, _ := storage.IsDelayBindingMode(claim, classes) // a class without a mode does not
+	return !waits
+}
+
 // bindImmediately gives a claim a free volume, or else lets its class make one later, where the pod fits.
 func (s *Sandbox) bindImmediately(ctx context.Context, claim *v1.PersistentVolumeClaim) (delayedClass string, err error) {
-	volume, err := storage.FindMatchingVolume(claim, s.volumesFor(claim), nil, nil, false, true)
+	volume, err := matchingVolume(claim, s.volumesOfClass(claim), nil)
 	if err != nil {
 		return "", err
 	}
@@ -78,6 +95,7 @@ func (s *Sandbox) bindImmediately(ctx context.Context, claim *v1.PersistentVolum
 	if class, err := classes.Get(storage.GetPersistentVolumeClaimClass(claim)); err == nil {
 		class = class.DeepCopy()
 		class.VolumeBindingMode = new(storagev1.VolumeBindingWaitForFirstConsumer)
+		metav1.SetMetaDataAnnotation(&class.ObjectMeta, immediateAnnotation, "true")
 		return class.Name, s.Put(ctx, class)
 	}
 	if all, _ := classes.List(labels.Everything()); len(all) == 0 && ptr.Deref(claim.Spec.StorageClassName, "default") != "" {
@@ -86,17 +104,39 @@ func (s *Sandbox) bindImmediately(ctx context.Context, claim *v1.PersistentVolum
 	return "", nil
 }
 
-// volumesFor checks the access modes, which FindMatchingVolume leaves to its caller unless it is given a node.
-func (s *Sandbox) volumesFor(claim *v1.PersistentVolumeClaim) []*v1.PersistentVolume {
+// volumesOfClass returns the volumes of a claim's class, in no order.
+func (s *Sandbox) volumesOfClass(claim *v1.PersistentVolumeClaim) []*v1.PersistentVolume {
 	volumes, _ := s.Informers.Core().V1().PersistentVolumes().Lister().List(labels.Everything()) // listing a store cannot fail
-	return slices.DeleteFunc(volumes, func(volume *v1.PersistentVolume) bool { return !storage.CheckAccessModes(claim, volume) })
+	class := storage.GetPersistentVolumeClaimClass(claim)
+	return slices.DeleteFunc(volumes, func(volume *v1.PersistentVolume) bool { return storage.GetPersistentVolumeClass(volume) != class })
 }
 
-// Bind runs a pod on a node, and gives each of its unbound claims a free volume, or else a new one.
+// matchingVolume returns the one that the claim would get, or nil. The node is nil for Immediate binding.
+func matchingVolume(claim *v1.PersistentVolumeClaim, volumes []*v1.PersistentVolume, node *v1.Node) (*v1.PersistentVolume, error) {
+	var free []*v1.PersistentVolume
+	for _, volume := range volumes {
+		// FindMatchingVolume leaves the access modes to its caller unless it is given a node.
+		if (volume.Spec.ClaimRef == nil || storage.IsVolumeBoundToClaim(volume, claim)) && storage.CheckAccessModes(claim, volume) {
+			free = append(free, volume)
+		}
+	}
+	slices.SortFunc(free, func(a, b *v1.PersistentVolume) int { return cmp.Compare(a.Name, b.Name) })
+	return storage.FindMatchingVolume(claim, free, node, nil, node != nil, true)
+}
+
+// Bind runs a pod on a node, after BindClaims.
 func (s *Sandbox) Bind(ctx context.Context, pod *v1.Pod, node *v1.Node) error {
+	if err := s.BindClaims(ctx, pod, node); err != nil {
+		return err
+	}
+	return s.Put(ctx, BoundTo(pod, node.Name))
+}
+
+// BindClaims gives each of a pod's unbound claims a free volume that the node can use, or else a new one.
+func (s *Sandbox) BindClaims(ctx context.Context, pod *v1.Pod, node *v1.Node) error {
 	for _, claim := range s.unboundClaims(pod) {
-		volumes := s.volumesFor(claim)
-		volume, err := storage.FindMatchingVolume(claim, volumes, node, nil, true, true)
+		volumes := s.volumesOfClass(claim)
+		volume, err := matchingVolume(claim, volumes, node)
 		if err != nil {
 			return err
 		}
@@ -107,15 +147,19 @@ func (s *Sandbox) Bind(ctx context.Context, pod *v1.Pod, node *v1.Node) error {
 			return err
 		}
 	}
-	return s.Put(ctx, BoundTo(pod, node.Name))
+	return nil
 }
 
-// newVolume is restricted on the same keys as an existing volume of its class, or else to the node's zone.
-func (s *Sandbox) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node, existing []*v1.PersistentVolume) *v1.PersistentVolume {
+// newVolume is restricted on the same keys as the newest volume of its class, which shows what the driver writes now.
+// Without one, it is restricted to the node's zone.
+func (s *Sandbox) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node, ofClass []*v1.PersistentVolume) *v1.PersistentVolume {
 	className, keys := storage.GetPersistentVolumeClaimClass(claim), s.Settings.ZoneKeys
-	if i := slices.IndexFunc(existing, func(v *v1.PersistentVolume) bool { return storage.GetPersistentVolumeClass(v) == className }); i >= 0 {
+	if len(ofClass) > 0 {
+		newest := slices.MaxFunc(ofClass, func(a, b *v1.PersistentVolume) int {
+			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		})
 		keys = nil
-		for _, requirement := range slices.Concat(reach.Claim{Volume: existing[i]}.Demands()...) {
+		for _, requirement := range slices.Concat(reach.Claim{Volume: newest}.Demands()...) {
 			keys = append(keys, requirement.Key)
 		}
 	}

@@ -15,21 +15,24 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/simulate"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 )
+
+func (s *scene) simulate(args ...string) (report simulate.Report, output string) {
+	s.t.Helper()
+	settle()
+	output = s.printed(append([]string{"simulate", "-o", "json"}, args...)...)
+	s.must(json.Unmarshal([]byte(output), &report))
+	return report, output
+}
 
 // predicted simulates a change, makes it, and waits for the cluster to match the prediction:
 // the zones that each StatefulSet's pods take, each Pending pod's cause, and the number of pods that run and that do not.
 // Which of them takes which of several equally good zones is chance.
 func (s *scene) predicted(change func(), args ...string) {
 	s.t.Helper()
-	settle()
-	output, code := s.zonal(append([]string{"simulate", "-o", "json"}, args...)...)
-	require.NotEqual(s.t, kubectl.ExitError, code, output)
-	var report simulate.Report
-	s.must(json.Unmarshal([]byte(output), &report))
+	report, output := s.simulate(args...)
 	require.NotEmpty(s.t, report.Pods)
 	running, pending := len(s.pods("").Running()), 0
 	change()
@@ -53,6 +56,8 @@ func (s *scene) predicted(change func(), args ...string) {
 		case simulate.Pending:
 			pending++
 			s.told(name, move.Cause)
+		case simulate.Contested:
+			s.t.Fatalf("nothing here is a race: %s", output)
 		case simulate.Waiting, simulate.Removed:
 		}
 	}

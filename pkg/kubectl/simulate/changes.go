@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -88,13 +89,13 @@ func CanApply(objects []sandbox.Object) bool {
 }
 
 func (w *world) apply(objects []sandbox.Object) {
-	core := w.box.Informers.Core().V1()
 	// Workloads go last: their pods may need a class or a claim from later in the file.
 	var workloads []func()
 	for _, object := range objects {
-		switch o := object.(type) {
+		// Each play starts from the manifest as it was written.
+		switch o := object.DeepCopyObject().(type) {
 		case *source.Unknown:
-			w.assumptions.Insert(fmt.Sprintf("Objects of kind %s make no pods. They are not simulated.", o.Kind))
+			w.assume(fmt.Sprintf("Objects of kind %s make no pods. They are not simulated.", o.Kind))
 		case *appsv1.StatefulSet:
 			workloads = append(workloads, func() { w.applyStatefulSet(o) })
 		case *appsv1.Deployment:
@@ -102,20 +103,15 @@ func (w *world) apply(objects []sandbox.Object) {
 		case *appsv1.ReplicaSet:
 			w.check(fmt.Errorf("--apply cannot run ReplicaSet %s; give its Deployment", o.Name))
 		case *v1.Pod:
-			if w.pod(o.Namespace, o.Name) == nil {
-				workloads = append(workloads, func() { w.applyPod(o) })
+			workloads = append(workloads, func() { w.applyPod(o) })
+		case *v1.PersistentVolumeClaim, *v1.PersistentVolume, *storagev1.StorageClass:
+			w.applyStorage(o.(sandbox.Object))
+		case *v1.Node:
+			if slices.ContainsFunc(o.Spec.Taints, func(taint v1.Taint) bool { return taint.Effect == v1.TaintEffectNoExecute }) {
+				w.assume(fmt.Sprintf("The NoExecute taint of node %s evicts no pod.", o.Name))
 			}
-		case *v1.PersistentVolumeClaim:
-			// A manifest does not say what an existing claim or volume is bound to.
-			if _, err := core.PersistentVolumeClaims().Lister().PersistentVolumeClaims(o.Namespace).Get(o.Name); err != nil {
-				w.put(o)
-			}
-		case *v1.PersistentVolume:
-			if _, err := core.PersistentVolumes().Lister().Get(o.Name); err != nil {
-				o.Status.Phase = v1.VolumeAvailable
-				w.put(o)
-			}
-		default:
+			w.put(o)
+		case sandbox.Object:
 			w.put(o)
 		}
 	}
@@ -124,11 +120,39 @@ func (w *world) apply(objects []sandbox.Object) {
 	}
 }
 
+// applyStorage leaves an existing claim or volume alone, as a manifest does not say what it is bound to.
+func (w *world) applyStorage(object sandbox.Object) {
+	switch o := object.(type) {
+	case *v1.PersistentVolumeClaim:
+		if w.box.Claim(o.Namespace, o.Name) != nil {
+			w.assume("Claims that exist already stay as they are.")
+			return
+		}
+	case *v1.PersistentVolume:
+		if _, err := w.box.Informers.Core().V1().PersistentVolumes().Lister().Get(o.Name); err == nil {
+			w.assume("Volumes that exist already stay as they are.")
+			return
+		}
+		o.Status.Phase = v1.VolumeAvailable
+	case *storagev1.StorageClass:
+		if !w.admitStorageClass(o) {
+			return
+		}
+	}
+	w.storageApplied = true
+	w.put(object)
+}
+
 func (w *world) applyPod(pod *v1.Pod) {
-	if pod = w.box.Admit(pod, "", ""); pod.Spec.NodeName != "" {
-		w.put(pod)
-	} else {
-		w.create(pod, "")
+	switch {
+	case w.pod(pod.Namespace, pod.Name) != nil:
+		w.assume("Pods that exist already stay as they are.")
+	case !w.admitPod(pod):
+	case pod.Spec.NodeName != "":
+		w.assumeOf(workloadOf(pod), "the kubelet has room for it, as its nodeName skips the scheduler")
+		w.put(w.box.Admit(pod, "", ""))
+	default:
+		w.create(w.box.Admit(pod, "", ""), "")
 	}
 }
 
@@ -149,5 +173,3 @@ func keepUnstated(replicas **int32, oldReplicas *int32, template, oldTemplate *v
 		metav1.SetMetaDataAnnotation(&template.ObjectMeta, restartedAt, at)
 	}
 }
-
-func differs(a, b *v1.PodTemplateSpec) bool { return !equality.Semantic.DeepEqual(a, b) }

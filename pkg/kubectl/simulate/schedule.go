@@ -2,149 +2,90 @@ package simulate
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
-	corehelpers "k8s.io/component-helpers/scheduling/corev1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
-// maxRounds is far above the replicas of any StatefulSet, which takes a round for each.
-const maxRounds = 100_000
-
-// settle runs controllers and the scheduler until neither has anything left to do.
-func (w *world) settle() {
-	changed := true
-	for round := 0; w.err == nil; round++ {
-		if round == maxRounds {
-			w.check(errEndless)
-		}
-		busy := false
-		for _, ref := range slices.SortedFunc(maps.Keys(w.controllers), members.Ref.Compare) {
-			busy = w.controllers[ref]() || busy
-		}
-		if busy = w.scheduleQueue() || busy; busy {
-			changed = true
-			continue
-		}
-		if !changed {
-			return
-		}
-		// What was placed or removed meanwhile may let in a pod that was refused.
-		w.queue, w.stuck = w.stuck, nil
-		changed = w.scheduleQueue()
-	}
-}
-
-// scheduleQueue reports whether it placed any pod.
-func (w *world) scheduleQueue() (placed bool) {
-	for len(w.queue) > 0 && w.err == nil {
-		batch := w.queue
-		w.queue = nil
-		slices.SortStableFunc(batch, func(a, b *v1.Pod) int { return int(corehelpers.PodPriority(b)) - int(corehelpers.PodPriority(a)) })
-		for i, pod := range batch {
-			w.progress(i, len(batch))
-			if current := w.pod(pod.Namespace, pod.Name); current != nil && current.UID == pod.UID && w.err == nil {
-				placed = w.schedule(pod) || placed
-			}
-		}
-	}
-	return placed
-}
-
-func (w *world) pod(namespace, name string) *v1.Pod {
-	pod, _ := w.pods.Pods(namespace).Get(name) // nil if there is none
-	return pod
-}
-
+// schedule reports whether it has placed the pod.
 func (w *world) schedule(pod *v1.Pod) bool {
-	move := w.moves[cache.MetaObjectToName(pod)]
-	if (move == nil || move.Outcome == Waiting) && len(pod.Spec.SchedulingGates) > 0 {
-		return false
+	// A pod that was Pending before is no result of the change, and what has not bound its claims so far will not now.
+	isNew := w.moves[cache.MetaObjectToName(pod)] != nil
+	var immediate []string
+	if isNew || w.storageApplied {
+		immediate = w.prepareClaims(pod)
 	}
-	if move != nil {
-		delayed, err := w.box.PrepareClaims(w.ctx, pod)
-		w.check(err)
-		for _, class := range delayed {
-			w.assumptions.Insert(fmt.Sprintf("New volumes of StorageClass %s are made where their pod fits. It has Immediate binding, so they may not be.", class))
-		}
-	}
-	if sandbox.ProfileFor(pod) != sandbox.Ours && move != nil {
-		w.assumptions.Insert("For pods of other schedulers, the node shown is one that the stock filters accept; the scheduler may pick another.")
-	}
-	placement, err := w.box.Place(w.ctx, pod)
-	if !w.check(err) {
+	placement := w.place(pod)
+	if placement == nil {
 		return false
 	}
 	if placement.Waited {
-		w.assumptions.Insert("A new volume that waits for its zone gets no room there, and goes to another once its wait has ended.")
+		w.assume("A new volume that waits for its zone gets no room there, and goes to another once its wait has ended.")
 	}
-	if placement.Node == nil {
-		// A pod that was Pending before is no result of the change.
-		if w.stuck = append(w.stuck, pod); move != nil {
-			move.Finding = new(placement.Diagnose(w.ctx))
-		}
-		return false
+	move := w.move(pod)
+	if !isNew {
+		move.Detail = "was Pending before"
+	}
+	node := w.choose(placement, move)
+	if len(immediate) > 0 {
+		w.doubtProvisioner(pod, immediate, move)
 	}
 	for _, victim := range placement.Victims {
 		w.evict(victim, "preempted by "+pod.Name)
 	}
-	move = w.move(pod)
-	move.Outcome, move.To, move.Zone, move.Finding = Placed, placement.Node.Name, placement.Zone, nil
-	return w.check(w.box.Bind(w.ctx, pod, placement.Node))
+	w.placed = true
+	w.wake(move.workload)
+	return w.check(w.box.Bind(w.ctx, pod, node))
 }
 
-func (w *world) move(pod *v1.Pod) *Move {
-	name := cache.MetaObjectToName(pod)
-	if w.moves[name] == nil {
-		w.moves[name] = &Move{Namespace: pod.Namespace, Name: pod.Name, From: pod.Spec.NodeName}
+// prepareClaims returns the classes with Immediate binding that are to make a volume for the pod.
+func (w *world) prepareClaims(pod *v1.Pod) []string {
+	immediate, err := w.box.PrepareClaims(w.ctx, pod)
+	w.check(err)
+	for _, class := range immediate {
+		w.assume(fmt.Sprintf("New volumes of StorageClass %s are made where their pod fits. It has Immediate binding, so they may not be.", class))
 	}
-	return w.moves[name]
+	return immediate
 }
 
-func (w *world) setOutcome(pod *v1.Pod, outcome Outcome, detail string) {
-	move := w.move(pod)
-	*move = Move{Namespace: move.Namespace, Name: move.Name, From: move.From, Outcome: outcome, Detail: detail}
-}
-
-func (w *world) create(pod *v1.Pod, detail string) {
-	w.setOutcome(pod, Pending, detail)
-	w.put(pod)
-	w.queue = append(w.queue, pod)
-}
-
-func (w *world) remove(pod *v1.Pod, detail string) {
-	w.setOutcome(pod, Removed, detail)
-	w.check(w.box.Remove(pod))
-}
-
-// evict removes a pod and leaves it to its controller to make another.
-func (w *world) evict(pod *v1.Pod, why string) {
-	controller := metav1.GetControllerOfNoCopy(pod)
-	switch {
-	case members.IsDaemon(pod):
-		w.check(w.box.Remove(pod))
-	case w.runStatefulSetOf(pod):
-		w.evicted[cache.MetaObjectToName(pod)] = pod
-		w.remove(pod, why)
-	case controller == nil:
-		w.remove(pod, "it has no controller to make it again")
-	case pod.DeletionTimestamp != nil && controller.Kind == members.KindReplicaSet:
-		w.check(w.box.Remove(pod)) // its successor exists already
-	default:
-		w.move(pod)
-		w.create(w.box.Recreated(pod), why)
+// place returns nil if the pod stays Pending.
+func (w *world) place(pod *v1.Pod) *sandbox.Placement {
+	w.trials++
+	placement, err := w.box.Place(w.ctx, pod)
+	if !w.check(err) || placement.Node == nil {
+		return nil
 	}
+	return placement
 }
 
-// serves takes a pod from a file without a status to be ready.
-func serves(pod *v1.Pod) bool {
-	ready := podutil.GetPodReadyCondition(pod.Status)
-	return pod.Spec.NodeName != "" && (ready == nil || ready.Status == v1.ConditionTrue)
+// findingFor returns nil if the pod would be placed.
+func (w *world) findingFor(pod *v1.Pod) *diagnosis.Finding {
+	placement, err := w.box.Place(w.ctx, pod)
+	if !w.check(err) || placement.Node != nil {
+		return nil
+	}
+	return new(placement.Diagnose(w.ctx))
+}
+
+// diagnose says why each pod of the report is left without a node.
+func (w *world) diagnose() {
+	known := map[members.Ref]*diagnosis.Finding{}
+	for i, pod := range w.stuck {
+		w.progress(i, len(w.stuck))
+		move := w.moves[cache.MetaObjectToName(pod)]
+		if move == nil || !w.exists(pod) {
+			continue
+		}
+		twins, hasTwins := twinsOf(pod)
+		if move.Finding = known[twins]; move.Finding == nil {
+			move.Finding = w.findingFor(pod)
+		}
+		if hasTwins {
+			known[twins] = move.Finding
+		}
+	}
 }

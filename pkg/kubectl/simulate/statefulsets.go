@@ -1,16 +1,16 @@
 package simulate
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 )
 
 // nextRevision stands for the hash of a template that the cluster has not seen.
@@ -21,27 +21,46 @@ func (w *world) statefulSet(namespace, name string) *appsv1.StatefulSet {
 	return set
 }
 
+func refOf(set *appsv1.StatefulSet) members.Ref {
+	return members.Ref{Namespace: set.Namespace, Kind: members.KindStatefulSet, Name: set.Name}
+}
+
 func (w *world) applyStatefulSet(set *appsv1.StatefulSet) {
 	old := w.statefulSet(set.Namespace, set.Name)
 	if old != nil {
 		keepUnstated(&set.Spec.Replicas, old.Spec.Replicas, &set.Spec.Template, &old.Spec.Template)
 	}
-	if !w.settleReplicas(members.KindStatefulSet, set.Name, &set.Spec.Replicas) {
+	if !w.settleReplicas(members.KindStatefulSet, set.Name, &set.Spec.Replicas) || !w.admitStatefulSet(set, old) {
 		return
 	}
-	if old != nil {
-		if set.UID, set.Status = old.UID, old.Status; differs(&old.Spec.Template, &set.Spec.Template) {
+	if set.Status = (appsv1.StatefulSetStatus{}); old != nil {
+		set.UID, set.Status = old.UID, old.Status
+		if w.differs(&old.Spec.Template, &set.Spec.Template) {
 			set.Status.UpdateRevision = nextRevision
+			w.outgoing[refOf(set)] = cmp.Or(w.outgoing[refOf(set)], old)
 		}
-		for _, ordinal := range ordinalsOf(old) {
-			kept := ordinal >= members.FirstOrdinal(set) && ordinal < members.FirstOrdinal(set)+int(*set.Spec.Replicas)
-			if pod := w.pod(set.Namespace, podName(set, ordinal)); pod != nil && !kept {
-				w.remove(pod, "scaled down")
-			}
-		}
+		w.scaleDown(old, set)
 	}
 	w.put(set)
-	w.runStatefulSet(set)
+	w.assumeOfStatefulSet(set)
+	w.run(refOf(set), func() bool {
+		// The next pod is made in the same step, so that a hold can keep its room.
+		rolled := w.rollReplica(set)
+		return w.createReplicas(set) || rolled
+	})
+}
+
+func (w *world) scaleDown(old, set *appsv1.StatefulSet) {
+	detail := "scaled down"
+	if policy := set.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType && len(set.Spec.VolumeClaimTemplates) > 0 {
+		detail += "; its persistentVolumeClaimRetentionPolicy deletes its claims"
+	}
+	for _, ordinal := range ordinalsOf(old) {
+		kept := ordinal >= members.FirstOrdinal(set) && ordinal < members.FirstOrdinal(set)+int(*set.Spec.Replicas)
+		if pod := w.pod(set.Namespace, members.PodName(set, ordinal)); pod != nil && !kept {
+			w.remove(pod, detail)
+		}
+	}
 }
 
 // runStatefulSetOf reports whether the pod has a StatefulSet, and starts that one's controller.
@@ -51,26 +70,22 @@ func (w *world) runStatefulSetOf(pod *v1.Pod) bool {
 		return false
 	}
 	set := w.statefulSet(pod.Namespace, controller.Name)
-	if set != nil {
-		w.runStatefulSet(set)
+	if set != nil && w.controllers[refOf(set)] == nil {
+		w.assumeOfMinReadySeconds(refOf(set), set.Spec.MinReadySeconds)
+		w.run(refOf(set), func() bool { return w.createReplicas(set) })
 	}
 	return set != nil
-}
-
-func (w *world) runStatefulSet(set *appsv1.StatefulSet) {
-	w.controllers[members.Ref{Namespace: set.Namespace, Kind: members.KindStatefulSet, Name: set.Name}] = func() bool {
-		return w.createReplicas(set) || w.rollReplica(set)
-	}
 }
 
 func (w *world) createReplicas(set *appsv1.StatefulSet) (created bool) {
 	waitsFor := ""
 	for _, ordinal := range ordinalsOf(set) {
-		name := podName(set, ordinal)
+		name := members.PodName(set, ordinal)
 		pod := w.pod(set.Namespace, name)
 		switch {
 		case pod == nil && waitsFor != "":
-			w.setOutcome(&v1.Pod{Namespace: set.Namespace, Name: name}, Waiting, "its StatefulSet is OrderedReady and waits for "+waitsFor)
+			unmade := &v1.Pod{Namespace: set.Namespace, Name: name, OwnerReferences: []metav1.OwnerReference{{Kind: members.KindStatefulSet, Name: set.Name, Controller: new(true)}}}
+			w.setOutcome(unmade, Waiting, "its StatefulSet is OrderedReady and waits for "+waitsFor)
 		case pod == nil:
 			detail := ""
 			if move := w.moves[cache.NewObjectName(set.Namespace, name)]; move != nil && move.Outcome == Removed {
@@ -79,7 +94,7 @@ func (w *world) createReplicas(set *appsv1.StatefulSet) (created bool) {
 			pod, created = w.replica(set, ordinal), true
 			w.create(pod, detail)
 		}
-		if waitsFor == "" && !serves(pod) && set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
+		if waitsFor == "" && !quorum.Serves(pod) && set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
 			waitsFor = name
 		}
 	}
@@ -89,20 +104,19 @@ func (w *world) createReplicas(set *appsv1.StatefulSet) (created bool) {
 // rollReplica removes the last outdated pod, once the pods after it are ready, or all of them under OrderedReady.
 func (w *world) rollReplica(set *appsv1.StatefulSet) bool {
 	strategy := set.Spec.UpdateStrategy
-	if set.Status.UpdateRevision != nextRevision || strategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
+	if set.Status.UpdateRevision == "" || strategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		return false
 	}
-	partition := int(ptr.Deref(ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{}).Partition, 0))
 	var outdated, unready *v1.Pod
-	for i, ordinal := range slices.Backward(ordinalsOf(set)) {
-		pod := w.pod(set.Namespace, podName(set, ordinal))
+	for _, ordinal := range slices.Backward(ordinalsOf(set)) {
+		pod := w.pod(set.Namespace, members.PodName(set, ordinal))
 		if pod == nil {
 			return false
 		}
-		if outdated == nil && i >= partition && pod.Labels[appsv1.ControllerRevisionHashLabelKey] != nextRevision {
+		if outdated == nil && isOutdated(set, pod) && !members.BelowPartition(set, ordinal) {
 			outdated = pod
 		}
-		if !serves(pod) && (outdated == nil || set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement) {
+		if !quorum.Serves(pod) && (outdated == nil || set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement) {
 			unready = pod
 		}
 	}
@@ -117,8 +131,21 @@ func (w *world) rollReplica(set *appsv1.StatefulSet) bool {
 	return false
 }
 
+// isOutdated takes a pod from a file without a revision to have the cluster's latest.
+func isOutdated(set *appsv1.StatefulSet, pod *v1.Pod) bool {
+	revision := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	return revision != set.Status.UpdateRevision && (revision != "" || set.Status.UpdateRevision == nextRevision)
+}
+
 func (w *world) replica(set *appsv1.StatefulSet, ordinal int) *v1.Pod {
-	pod, err := w.box.Replica(w.ctx, set, ordinal, w.evicted[cache.NewObjectName(set.Namespace, podName(set, ordinal))])
+	last := w.evicted[cache.NewObjectName(set.Namespace, members.PodName(set, ordinal))]
+	if old := w.outgoing[refOf(set)]; old != nil && members.BelowPartition(set, ordinal) && old.Status.CurrentRevision == old.Status.UpdateRevision {
+		set = old
+	}
+	if _, known := w.box.VersionFor(set, ordinal); !known && last == nil {
+		w.assumeOf(refOf(set), "below its partition, the old template is like the new one: no pod shows it")
+	}
+	pod, err := w.box.Replica(w.ctx, set, ordinal, last)
 	w.check(err)
 	return pod
 }
@@ -129,8 +156,4 @@ func ordinalsOf(set *appsv1.StatefulSet) []int {
 		ordinals[i] = members.FirstOrdinal(set) + i
 	}
 	return ordinals
-}
-
-func podName(set *appsv1.StatefulSet, ordinal int) string {
-	return fmt.Sprintf("%s-%d", set.Name, ordinal)
 }

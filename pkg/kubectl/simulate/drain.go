@@ -1,0 +1,85 @@
+package simulate
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+)
+
+// drain evicts what the budgets allow, lets the replacements start, and goes on with the rest, as kubectl drain does.
+// It returns the pods that it set out to evict.
+func (w *world) drain(names []string) []*v1.Pod {
+	if len(names) == 0 {
+		return nil
+	}
+	for _, name := range names {
+		w.cordon(name)
+	}
+	pods := slices.DeleteFunc(w.podsOn(names...), members.IsDaemon)
+	for _, pod := range pods {
+		for _, reason := range objections(pod) {
+			w.block(Blocker{Namespace: pod.Namespace, Pod: pod.Name, Node: pod.Spec.NodeName, Reason: reason})
+		}
+	}
+	w.readBudgets()
+	left := slices.Clone(pods)
+	w.shuffle(left)
+	for before := -1; len(left) != before && w.err == nil; w.settle() {
+		before = len(left)
+		left = w.evictAllowed(left)
+	}
+	slices.SortFunc(left, byName)
+	for _, pod := range left {
+		if blocker := w.refusal(pod); blocker != nil {
+			w.block(*blocker)
+		}
+	}
+	return pods
+}
+
+// evictAllowed returns the pods that the budgets keep for now.
+func (w *world) evictAllowed(pods []*v1.Pod) (left []*v1.Pod) {
+	evictedFrom := map[members.Ref]string{}
+	for _, pod := range pods {
+		switch member, _ := w.box.Index.MemberOf(pod); {
+		case !w.exists(pod): // its controller or a preemptor has removed it meanwhile
+		case w.refusal(pod) != nil:
+			left = append(left, pod)
+		default:
+			if member != nil && member.Stateful() {
+				evictedFrom[member.Group] = pod.Spec.NodeName
+			}
+			w.evict(pod, "")
+		}
+	}
+	if len(evictedFrom) > 0 {
+		w.noteInterruptions(evictedFrom)
+	}
+	return left
+}
+
+// block lists a pod once for each reason, though an upgrade may meet it on several nodes.
+func (w *world) block(blocker Blocker) {
+	if !slices.ContainsFunc(w.blockers, func(b Blocker) bool {
+		return b.Pod == blocker.Pod && b.Namespace == blocker.Namespace && b.Reason == blocker.Reason
+	}) {
+		w.blockers = append(w.blockers, blocker)
+	}
+}
+
+// objections stop a particular tool from draining. The simulation still shows where the pod would go.
+func objections(pod *v1.Pod) (reasons []string) {
+	if key := "cluster-autoscaler.kubernetes.io/safe-to-evict"; pod.Annotations[key] == "false" {
+		reasons = append(reasons, key+`: "false" stops Cluster Autoscaler`)
+	}
+	if key := "karpenter.sh/do-not-disrupt"; pod.Annotations[key] != "" && pod.Annotations[key] != "false" {
+		reasons = append(reasons, key+" stops Karpenter")
+	}
+	if metav1.GetControllerOfNoCopy(pod) == nil {
+		reasons = append(reasons, "it has no controller, so kubectl drain needs --force")
+	}
+	return reasons
+}

@@ -1,0 +1,134 @@
+package simulate
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+)
+
+// Stranded is a member that can run nowhere once its node is gone, not even on an empty replacement.
+type Stranded struct {
+	Namespace string `json:"namespace"`
+	// Name is the pod's, or the member's if it has no pod on the node.
+	Name string `json:"name"`
+	Node string `json:"node"`
+	// LostClaims are those whose data goes with the node.
+	LostClaims []string `json:"lostClaims,omitempty"`
+	// Finding is nil for a member that has no pod on the node.
+	*diagnosis.Finding
+}
+
+// examine looks at the pods of a drained node that run nowhere else: Pending, not yet made again, or kept by a budget.
+// It records those that are stranded, and reports whether one more node would give any of the others a place.
+func (w *world) examine(node string, drained []*v1.Pod) (needsNode bool) {
+	var homeless []*v1.Pod
+	for _, pod := range drained {
+		if next := w.successorOf(pod); next != nil {
+			homeless = append(homeless, next)
+		}
+	}
+	if len(homeless) == 0 {
+		return false
+	}
+	w.rehearse(func() {
+		for _, pod := range homeless {
+			w.put(pod)
+			w.prepareClaims(pod)
+		}
+		if homeless = slices.DeleteFunc(homeless, w.bindIfItFits); len(homeless) == 0 {
+			return
+		}
+		w.addNodeLike(node, node+"-new")
+		left := slices.DeleteFunc(slices.Clone(homeless), func(pod *v1.Pod) bool { return w.place(pod) != nil })
+		needsNode = len(left) < len(homeless)
+		if len(left) > 0 {
+			w.check(w.box.Remove(&v1.Node{Name: node}))
+		}
+		for _, pod := range left {
+			w.strand(pod, node)
+		}
+	})
+	return needsNode
+}
+
+// successorOf returns the pod that waits for a node in a drained one's place, or that would. It is nil if there is no such need.
+func (w *world) successorOf(pod *v1.Pod) *v1.Pod {
+	current, move := w.pod(pod.Namespace, pod.Name), w.moves[cache.MetaObjectToName(pod)]
+	switch {
+	case current != nil && current.Spec.NodeName == "":
+		return current
+	case metav1.GetControllerOfNoCopy(pod) != nil && (w.exists(pod) || (current == nil && move != nil && move.Outcome == Waiting)):
+		return w.withNamedNode(w.box.Recreated(pod))
+	}
+	return nil
+}
+
+func (w *world) bindIfItFits(pod *v1.Pod) bool {
+	placement := w.place(pod)
+	if placement == nil {
+		return false
+	}
+	for _, victim := range placement.Victims {
+		w.check(w.box.Remove(victim))
+	}
+	return w.check(w.box.Bind(w.ctx, pod, placement.Node))
+}
+
+// strand is for a pod that an empty node does not help, once its own is gone.
+func (w *world) strand(pod *v1.Pod, node string) {
+	finding := w.findingFor(pod)
+	if finding == nil {
+		w.assumeOf(workloadOf(pod), "it can bear to have a pod Pending until the drained node is deleted, which no surge node prevents")
+		return
+	}
+	stranded := Stranded{Namespace: pod.Namespace, Name: pod.Name, Node: node, Finding: finding}
+	moment, err := w.box.Moment()
+	if !w.check(err) {
+		return
+	}
+	for name := range reach.ClaimNames(pod) {
+		if claim := w.box.Claim(pod.Namespace, name); claim != nil && len(moment.Topology.Home(w.box.Index.Volumes.Locate(claim)).Nodes) == 0 {
+			stranded.LostClaims = append(stranded.LostClaims, name)
+		}
+	}
+	w.stranded = append(w.stranded, stranded)
+	if len(stranded.LostClaims) > 0 {
+		// No later node can take it, so it is not tried on each of them.
+		w.stuck = slices.DeleteFunc(w.stuck, func(stuck *v1.Pod) bool { return stuck == pod })
+		if move := w.moves[cache.MetaObjectToName(pod)]; move != nil && move.Outcome == Pending {
+			move.Finding = finding
+		}
+	}
+}
+
+// strandIdleMembers finds the local disks that no drain comes across, because their member is down or scaled away.
+func (w *world) strandIdleMembers(pool labels.Selector) {
+	moment, err := w.box.Moment()
+	if !w.check(err) {
+		return
+	}
+	for _, m := range w.box.Index.All() {
+		if pod := m.Pod(); pod != nil && pod.Spec.NodeName != "" && metav1.GetControllerOfNoCopy(pod) != nil {
+			continue
+		}
+		stranded := Stranded{Namespace: m.Group.Namespace, Name: m.Name}
+		for _, claim := range m.Claims {
+			if home := moment.Topology.Home(claim); home.Local() && pool.Matches(labels.Set(moment.Topology.Node(home.Nodes[0]).Labels)) {
+				stranded.Node, stranded.LostClaims = moment.Topology.Node(home.Nodes[0]).Name, append(stranded.LostClaims, claim.Name)
+			}
+		}
+		if stranded.Node != "" {
+			w.stranded = append(w.stranded, stranded)
+		}
+	}
+	slices.SortFunc(w.stranded, func(a, b Stranded) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+}
