@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -216,11 +215,11 @@ func TestPrintedCommandsKeepNamesAsTextAndTheClusterAsGiven(t *testing.T) {
 	step := book.Plans[0].Steps[0]
 	require.Contains(t, step.Commands[0], "--zone-keys="+f.Zone)
 
-	ran, err := exec.Command("sh", "-c", `kubectl() { printf '[%s]' "$@" >&2; echo >&2; }; `+strings.Join(slices.Concat(step.Commands, step.WayBack), " && ")).CombinedOutput()
+	ran, err := exec.Command("sh", "-c", `exec >/dev/null; kubectl() { printf '[%s]' "$@" >&2; echo >&2; printf db-1; }; `+strings.Join(slices.Concat(step.Commands, step.WayBack), " && ")).CombinedOutput()
 	require.NoError(t, err, string(ran))
 	require.Contains(t, string(ran), "[pv/"+odd+"]")
 	for line := range strings.Lines(string(ran)) {
-		require.Regexp(t, regexp.QuoteMeta("[--context=prod]"), line)
+		require.Contains(t, line, "[--context=prod]")
 	}
 }
 

@@ -169,10 +169,13 @@ func TestExamplesRun(t *testing.T) {
 
 func TestDashboardAlertsAndDocsUseTheMetricsThatWeExport(t *testing.T) {
 	s := newScene(t)
+	s.replaceScheduler(cluster.Ours(), withArgs(names.VolumeZoneSpread, `{"groupMetrics": true}`))
 	s.nodes("a1")
-	s.start(s.Pod("fits"), s.Pod("large", f.CPU("9")))
-	s.running("fits", 1)
-	s.told("large", diagnosis.NodesFull)
+	s.start(s.StatefulSet("db", 3, "", f.CPU("3")))
+	s.told("db-2", diagnosis.NodesFull)
+	for _, risk := range []string{"QuorumAtRisk", "MajorityOnOneNode", "MajorityInOneZone"} {
+		s.exports(`zonal_scheduler_group_at_risk\{group="StatefulSet db",group_namespace="` + s.ns + `",profile="zonal-scheduler",risk="` + risk + `"\} 1`)
+	}
 	exported, err := s.scheduler.Get("/metrics")
 	s.must(err)
 

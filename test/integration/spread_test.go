@@ -120,6 +120,9 @@ func TestVolumeThatMissesItsZoneIsWarnedAbout(t *testing.T) {
 	s.warned("UnevenVolumePlacement", "data-db-2.*not in zone-c.*1 node.s. were unschedulable")
 	require.Len(t, s.events(s.ns, "UnevenVolumePlacement"), 1)
 	s.exports(`zonal_scheduler_groups_with_majority_in_one_zone\{profile="zonal-scheduler"\} 1`)
+	exported, err := s.scheduler.Get("/metrics")
+	s.must(err)
+	require.NotContains(t, exported, s.ns, "groups are named only on request")
 }
 
 func TestWarningNamesThePodsOwnPreference(t *testing.T) {

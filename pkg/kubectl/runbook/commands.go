@@ -78,14 +78,18 @@ func (w writer) deleteClaim(claim reach.Claim) string {
 	return w.inNamespace("delete %s --wait=false", quote("pvc/"+claim.Name))
 }
 
+// restart polls for the next pod. kubectl's own wait for a deletion can hang for good if the name is taken again at once.
 func (w writer) restart(m quorum.Member) []string {
 	pod := quote("pod/" + m.Pod().Name)
-	commands := []string{w.inNamespace("delete %s", pod)}
+	commands := []string{w.inNamespace("delete %s --wait=false", pod)}
 	// A ReplicaSet's next pod has another name.
 	if m.Deployment != "" {
 		return append(commands, w.inNamespace("rollout status %s", quote("deployment/"+m.Deployment)))
 	}
-	return append(commands, w.inNamespace("wait %s --for=create --timeout=5m", pod), w.inNamespace("wait %s --for=condition=Ready --timeout=6h", pod))
+	replaced := w.inNamespace("get %s --ignore-not-found -o jsonpath='{.metadata.name}{.metadata.deletionTimestamp}'", pod)
+	return append(commands,
+		fmt.Sprintf(`until [ "$(%s)" = %s ]; do sleep 1; done`, replaced, quote(m.Pod().Name)),
+		w.inNamespace("wait %s --for=condition=Ready --timeout=6h", pod))
 }
 
 // wayBack reserves each old volume for its claim's name. A new claim that has no volume yet then binds to it, and must be
