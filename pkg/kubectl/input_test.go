@@ -58,10 +58,10 @@ const skippedOne = "skipped 1 file that is not Kubernetes objects"
 func TestSomeNamespacesGiveNoAllClearForOthers(t *testing.T) {
 	c := clusterInfo(t)
 	const partial = "the input has only the pods in default and kube-system.*kubectl get po,pvc,.* -A -o json >'.*my dump/more.json'"
-	for _, line := range []string{"status", "status -n shop", "explain", "simulate --drain b1 -n default"} {
+	for _, line := range []string{"status -n shop", "explain -n shop", "simulate --drain b1 -n default"} {
 		c.run(line, ExitError, skippedOne+"\nerror: this is no all-clear: "+partial)
 	}
-	require.True(t, json.Valid([]byte(c.run("status -n default -o json", ExitFine, skippedOne+"\nwarning: "+partial))))
+	require.True(t, json.Valid([]byte(c.run("status -o json", ExitFine, skippedOne+"\nwarning: "+partial))))
 	c.write("default/pods.json", podList("default", ""))
 	require.Contains(t, c.run("explain", ExitFindings, skippedOne+"\nwarning: "+partial), "Pod")
 
@@ -90,7 +90,7 @@ func TestWhatABundleCouldNotListIsMissing(t *testing.T) {
 	}
 	c.run("status", ExitFine, skippedOne)
 	c.write("cluster-resources/pods-errors.json", `{"bank": "forbidden"}`)
-	c.run("status", ExitError, skippedOne+"\nerror: this is no all-clear: .*only the pods in kube-node-lease and shop.*")
+	c.run("status -n bank", ExitError, skippedOne+"\nerror: this is no all-clear: .*only the pods in kube-node-lease and shop.*")
 }
 
 func TestAFileNameStaysText(t *testing.T) {

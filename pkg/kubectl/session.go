@@ -91,7 +91,7 @@ func (s *session) read(ctx context.Context, simulation bool, matters func(*v1.Po
 	if err := dump.CheckComplete(!simulation, matters); err != nil {
 		return nil, fmt.Errorf("%s: %w", source.DisplayName(s.files...), err)
 	}
-	s.gap = dump.Gap(*s.kube.Namespace, s.evictions, matters)
+	s.gap = dump.Gap(*s.kube.Namespace, simulation, s.evictions)
 	return dump.Objects, nil
 }
 

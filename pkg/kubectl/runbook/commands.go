@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/report"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
@@ -16,24 +15,18 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
-// quote keeps a name from a file one word to a shell. Names come after their kind, so that none can pass for a flag.
-func quote(word string) string {
-	quoted, _ := syntax.Quote(report.Inert(word), syntax.LangPOSIX) // it refuses only characters that cannot be printed
-	return quoted
-}
-
-// kubectl returns a command line. The format's arguments must have been quoted.
+// kubectl returns a command line. The format's arguments must have been quoted. Names come after their kind, so that none can pass for a flag.
 func (w writer) kubectl(format string, args ...any) string {
 	line := "kubectl " + fmt.Sprintf(format, args...)
 	for _, flag := range w.ClusterFlags {
-		line += " " + quote(flag)
+		line += " " + report.Quote(flag)
 	}
 	return line
 }
 
 // inNamespace is kubectl for the group's own objects.
 func (w writer) inNamespace(format string, args ...any) string {
-	return w.kubectl("%s -n %s", fmt.Sprintf(format, args...), quote(w.Namespace))
+	return w.kubectl("%s -n %s", fmt.Sprintf(format, args...), report.Quote(w.Namespace))
 }
 
 // idOf changes with what a step would delete.
@@ -49,7 +42,7 @@ func idOf(step rebalance.Step) string {
 // guard rehearses a step again when it is run, since a plan can be old, pasted twice, or pasted without its earlier steps.
 func (w writer) guard(step rebalance.Step) string {
 	w.ClusterFlags = slices.Concat(w.SchedulerFlags, w.ClusterFlags)
-	return w.inNamespace("zonal rebalance --member %s --check %s", quote(step.Member.Name), idOf(step))
+	return w.inNamespace("zonal rebalance --member %s --check %s", report.Quote(step.Member.Name), idOf(step))
 }
 
 func (w writer) awaitScheduler() string {
@@ -57,7 +50,7 @@ func (w writer) awaitScheduler() string {
 }
 
 func (w writer) optInCommands(m quorum.Member) []string {
-	set := quote(m.Workload.Path())
+	set := report.Quote(m.Workload.Path())
 	commands := []string{w.inNamespace(`patch %s -p '{"spec":{"template":{"spec":{"schedulerName":"%s"}}}}'`, set, sandbox.Ours)}
 	if rebalance.RestartsOnOptIn(m) {
 		commands = append(commands, w.inNamespace("rollout status %s", set))
@@ -70,25 +63,25 @@ func (w writer) setPolicy(volume string, policy v1.PersistentVolumeReclaimPolicy
 }
 
 func (w writer) awaitReleased(claim reach.Claim) string {
-	return w.kubectl("wait %s --for=jsonpath='{.status.phase}'=Released --timeout=10s", quote("pv/"+claim.Volume.Name))
+	return w.kubectl("wait %s --for=jsonpath='{.status.phase}'=Released --timeout=10s", report.Quote("pv/"+claim.Volume.Name))
 }
 
 // deleteClaim does not wait, because the claim goes only after its pod.
 func (w writer) deleteClaim(claim reach.Claim) string {
-	return w.inNamespace("delete %s --wait=false", quote("pvc/"+claim.Name))
+	return w.inNamespace("delete %s --wait=false", report.Quote("pvc/"+claim.Name))
 }
 
 // restart polls for the next pod. kubectl's own wait for a deletion can hang for good if the name is taken again at once.
 func (w writer) restart(m quorum.Member) []string {
-	pod := quote("pod/" + m.Pod().Name)
+	pod := report.Quote("pod/" + m.Pod().Name)
 	commands := []string{w.inNamespace("delete %s --wait=false", pod)}
 	// A ReplicaSet's next pod has another name.
 	if m.Deployment != "" {
-		return append(commands, w.inNamespace("rollout status %s", quote("deployment/"+m.Deployment)))
+		return append(commands, w.inNamespace("rollout status %s", report.Quote("deployment/"+m.Deployment)))
 	}
 	replaced := w.inNamespace("get %s --ignore-not-found -o jsonpath='{.metadata.name}{.metadata.deletionTimestamp}'", pod)
 	return append(commands,
-		fmt.Sprintf(`until [ "$(%s)" = %s ]; do sleep 1; done`, replaced, quote(m.Pod().Name)),
+		fmt.Sprintf(`until [ "$(%s)" = %s ]; do sleep 1; done`, replaced, report.Quote(m.Pod().Name)),
 		w.inNamespace("wait %s --for=condition=Ready --timeout=6h", pod))
 }
 
@@ -99,12 +92,12 @@ func (w writer) wayBack(step rebalance.Step) (commands []string) {
 		commands = append(commands, w.awaitReleased(claim))
 	}
 	for _, claim := range step.Claims {
-		name := quote("pvc/" + claim.Name)
+		name := report.Quote("pvc/" + claim.Name)
 		commands = append(commands,
-			w.kubectl(`patch %s -p '{"spec":{"claimRef":{"uid":null,"resourceVersion":null}}}'`, quote("pv/"+claim.Volume.Name)),
+			w.kubectl(`patch %s -p '{"spec":{"claimRef":{"uid":null,"resourceVersion":null}}}'`, report.Quote("pv/"+claim.Volume.Name)),
 			w.inNamespace("wait %s --for=jsonpath='{.status.phase}'=Bound --timeout=5m", name),
 			fmt.Sprintf("volume=$(%s)", w.inNamespace("get %s -o jsonpath='{.spec.volumeName}'", name)),
-			fmt.Sprintf(`if [ "$volume" != %s ]; then %s; fi`, quote(claim.Volume.Name),
+			fmt.Sprintf(`if [ "$volume" != %s ]; then %s; fi`, report.Quote(claim.Volume.Name),
 				strings.Join([]string{w.setPolicy(`"pv/$volume"`, v1.PersistentVolumeReclaimRetain), w.deleteClaim(claim)}, " && ")),
 		)
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/report"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/rebalance"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
@@ -122,9 +123,9 @@ func (w writer) rebuild(step rebalance.Step) Step {
 		s.Notes = append(s.Notes, "As things are, its scheduler could not take it back to the old volume")
 	}
 	for _, claim := range step.Claims {
-		s.Commands = append(s.Commands, w.setPolicy(quote("pv/"+claim.Volume.Name), v1.PersistentVolumeReclaimRetain))
+		s.Commands = append(s.Commands, w.setPolicy(report.Quote("pv/"+claim.Volume.Name), v1.PersistentVolumeReclaimRetain))
 		if claim.Volume.Spec.PersistentVolumeReclaimPolicy == v1.PersistentVolumeReclaimDelete {
-			s.CleanUp = append(s.CleanUp, w.awaitReleased(claim), w.setPolicy(quote("pv/"+claim.Volume.Name), v1.PersistentVolumeReclaimDelete))
+			s.CleanUp = append(s.CleanUp, w.awaitReleased(claim), w.setPolicy(report.Quote("pv/"+claim.Volume.Name), v1.PersistentVolumeReclaimDelete))
 		}
 	}
 	// Operators differ in how they make a claim again, and under which name.

@@ -4,12 +4,12 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/report"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
@@ -42,8 +42,6 @@ func newest(objects []sandbox.Object) []sandbox.Object {
 	return kept
 }
 
-var plainPath = regexp.MustCompile(`^[\w./-]+$`)
-
 // remedy gives the command that gets all that the dump lacks. Of the named kind it may have some objects, but too few.
 func (d *Dump) remedy(name string) string {
 	if d.folder == "" {
@@ -58,10 +56,7 @@ func (d *Dump) remedy(name string) string {
 	for exists(path) {
 		path = strings.TrimSuffix(path, ".json") + "-more.json"
 	}
-	if !plainPath.MatchString(path) {
-		path = "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-	}
-	return "add what it lacks with: " + command + " >" + path
+	return "add what it lacks with: " + command + " >" + report.Quote(path)
 }
 
 func exists(path string) bool {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
@@ -20,15 +19,14 @@ type Gap struct {
 	Decisive bool
 }
 
-// Gap returns what a collected dump lacks for a question about the pods that matter, or nil.
-// evictions says whether the answer depends on PodDisruptionBudgets.
-func (d *Dump) Gap(namespace string, evictions bool, matters func(*v1.Pod) bool) *Gap {
+// Gap returns what a collected dump lacks for a question about a namespace, or about those that it has if that is empty. It may return nil.
+// A simulation depends on every pod, and one with evictions on the PodDisruptionBudgets too.
+func (d *Dump) Gap(namespace string, simulation, evictions bool) *Gap {
 	var gap Gap
 	var parts, absent []string
 	if d.isPartial() {
 		parts = append(parts, fmt.Sprintf("has only the pods in %s, so others go unseen and nodes look emptier than they are", cmp.Or(diagnosis.List(sets.List(d.covered)), "some namespaces")))
-		// A pod without a namespace stands for those of any that was left out.
-		gap.Decisive = !d.covered.Has(namespace) && matters(&v1.Pod{Namespace: namespace}) || matters(&v1.Pod{})
+		gap.Decisive = simulation || (namespace != "" && !d.covered.Has(namespace))
 	}
 	for _, k := range kinds {
 		budgets := k.name == "PodDisruptionBudget" && evictions

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/report"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/rebalance"
 )
@@ -41,7 +42,7 @@ func checkBalance(ctx context.Context, planner *rebalance.Planner, group quorum.
 	if maps.Equal(plan.Before, plan.After) {
 		helped = &findings[0]
 	}
-	command := fmt.Sprintf("kubectl zonal rebalance -n %s %s", group.Namespace, group.Path())
+	command := fmt.Sprintf("kubectl zonal rebalance -n %s %s", report.Quote(group.Namespace), report.Quote(group.Path()))
 	if plan.Steps != nil {
 		helped.Message += fmt.Sprintf(". To even it out, %s. For all steps and the way back, run %s", summary(plan.Steps[0]), command)
 		helped.Rebuild = readyToRebuild(plan)

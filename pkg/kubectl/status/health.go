@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/report"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 )
 
@@ -32,7 +33,7 @@ func checkHealth(group quorum.Group) []Finding {
 	}
 	message += ". " + strings.Join(reasons, ". ")
 	if byReason[pending] != nil || byReason[onDeadNode] != nil {
-		message += ". Next, run kubectl zonal explain -n " + group.Namespace
+		message += ". Next, run kubectl zonal explain -n " + report.Quote(group.Namespace)
 	}
 	return []Finding{{Kind: string(risk), Namespace: group.Namespace, Subject: group.String(), Message: message}}
 }
