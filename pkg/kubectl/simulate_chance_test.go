@@ -68,6 +68,14 @@ func TestSimulateLetsPendingPodsCompeteForFreedRoom(t *testing.T) {
 	require.NotContains(t, restart(ours, ns.Pod("batch", f.CPU("4")), ExitFine, `db-0 .*Placed`), "batch")
 }
 
+func TestSimulateKnowsThatADrainedPodCanOutrunAMember(t *testing.T) {
+	db := ns.StatefulSet("db", 1, f.Zonal, f.CPU("3"))
+	objects := slices.Concat(f.Classes(), ns.Disks("db", "a"), []runtime.Object{
+		f.Node("a1"), f.Node("a2", f.CPUs(4)), db, sandbox.BoundTo(f.Replica(db, 0), "a1"), sandbox.BoundTo(ns.Pod("web-1-x", f.CPU("3"), f.Revision("web", "1")), "a1"),
+	})
+	expect(t, objects, "simulate --drain a1", ExitFindings, `db-0 .*Contested`, `web-1-x .*Pending \(it runs if`)
+}
+
 func TestSimulateGivesANewNodeToThePendingPodsInQueueOrder(t *testing.T) {
 	since := func(second int64, pod *v1.Pod) *v1.Pod {
 		pod.CreationTimestamp = metav1.Unix(second, 0)

@@ -25,9 +25,10 @@ import (
 )
 
 // stored converts an object to the API server's internal form, in which two ways to say one thing are the same.
-// Its defaults were filled in when it was read.
 func (w *world) stored[T runtime.Object](object runtime.Object, internal T) T {
-	w.check(legacyscheme.Scheme.Convert(object.DeepCopyObject(), internal, nil))
+	object = object.DeepCopyObject()
+	legacyscheme.Scheme.Default(object)
+	w.check(legacyscheme.Scheme.Convert(object, internal, nil))
 	return internal
 }
 
@@ -41,7 +42,7 @@ func (w *world) differs(a, b *v1.PodTemplateSpec) bool {
 
 // admitStatefulSet takes a nil old one for a creation, as its siblings do.
 func (w *world) admitStatefulSet(set, old *appsv1.StatefulSet) bool {
-	ref, next := refOf(set), w.stored(set, &apps.StatefulSet{})
+	ref, next := statefulSetRef(set), w.stored(set, &apps.StatefulSet{})
 	if old == nil {
 		return w.admit(ref, appsvalidation.ValidateStatefulSet(next, templateOptions(&next.Spec.Template, nil)), w.checkPriorityClass(&set.Spec.Template.Spec))
 	}
@@ -51,7 +52,7 @@ func (w *world) admitStatefulSet(set, old *appsv1.StatefulSet) bool {
 }
 
 func (w *world) admitDeployment(d, old *appsv1.Deployment) bool {
-	ref, next := members.Ref{Namespace: d.Namespace, Kind: members.KindDeployment, Name: d.Name}, w.stored(d, &apps.Deployment{})
+	ref, next := deploymentRef(d), w.stored(d, &apps.Deployment{})
 	if old == nil {
 		return w.admit(ref, appsvalidation.ValidateDeployment(next, templateOptions(&next.Spec.Template, nil)), w.checkPriorityClass(&d.Spec.Template.Spec))
 	}

@@ -63,16 +63,16 @@ func (w *world) assumeOfNewClaim(workload members.Ref, spec *v1.PersistentVolume
 
 // assumeOfStatefulSet is for one whose controller has work to do.
 func (w *world) assumeOfStatefulSet(set *appsv1.StatefulSet) {
-	w.assumeOfMinReadySeconds(refOf(set), set.Spec.MinReadySeconds)
+	w.assumeOfMinReadySeconds(statefulSetRef(set), set.Spec.MinReadySeconds)
 	if set.Status.UpdateRevision == set.Status.CurrentRevision {
 		return
 	}
 	strategy := set.Spec.UpdateStrategy
 	if strategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
-		w.assumeOf(refOf(set), "its updateStrategy is OnDelete, and nothing deletes its pods, so whether they would fit with the new template is not checked")
+		w.assumeOf(statefulSetRef(set), "its updateStrategy is OnDelete, and nothing deletes its pods, so whether they would fit with the new template is not checked")
 	}
 	if strategy.RollingUpdate != nil && strategy.RollingUpdate.MaxUnavailable != nil && strategy.RollingUpdate.MaxUnavailable.String() != "1" {
-		w.assumeOf(refOf(set), "it updates one pod at a time, though its maxUnavailable of "+strategy.RollingUpdate.MaxUnavailable.String()+" may take down more")
+		w.assumeOf(statefulSetRef(set), "it updates one pod at a time, though its maxUnavailable of "+strategy.RollingUpdate.MaxUnavailable.String()+" may take down more")
 	}
 }
 

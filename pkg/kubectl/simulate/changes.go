@@ -62,16 +62,21 @@ func (w *world) only[T sandbox.Object](ref members.Ref, list func(labels.Selecto
 func (w *world) scale(s Scale) {
 	apps := w.box.Informers.Apps().V1()
 	if s.Kind == members.KindStatefulSet {
-		if set, ok := w.only(s.Ref, apps.StatefulSets().Lister().StatefulSets(s.Namespace).List); ok {
-			set = set.DeepCopy()
+		if old, ok := w.only(s.Ref, apps.StatefulSets().Lister().StatefulSets(s.Namespace).List); ok && w.admitScale(statefulSetRef(old), s.Replicas, old.Spec.Replicas, &old.Spec.Template) {
+			set := old.DeepCopy()
 			set.Spec.Replicas = &s.Replicas
-			w.applyStatefulSet(set)
+			w.putStatefulSet(set, old)
 		}
-	} else if d, ok := w.only(s.Ref, apps.Deployments().Lister().Deployments(s.Namespace).List); ok {
-		d = d.DeepCopy()
+	} else if old, ok := w.only(s.Ref, apps.Deployments().Lister().Deployments(s.Namespace).List); ok && w.admitScale(deploymentRef(old), s.Replicas, old.Spec.Replicas, &old.Spec.Template) {
+		d := old.DeepCopy()
 		d.Spec.Replicas = &s.Replicas
-		w.applyDeployment(d)
+		w.putDeployment(d, old)
 	}
+}
+
+// admitScale validates no more than the number, like the scale subresource.
+func (w *world) admitScale(workload members.Ref, replicas int32, old *int32, template *v1.PodTemplateSpec) bool {
+	return w.settleReplicas(workload.Kind, workload.Name, new(&replicas)) && (replicas <= *old || w.admit(workload, nil, w.checkPriorityClass(&template.Spec)))
 }
 
 // CanApply is false for manifests whose only pods would come from kinds that are not simulated, such as an operator's.

@@ -15,17 +15,23 @@ import (
 )
 
 func (w *world) applyDeployment(d *appsv1.Deployment) {
-	ref := members.Ref{Namespace: d.Namespace, Kind: members.KindDeployment, Name: d.Name}
 	old, _ := w.box.Informers.Apps().V1().Deployments().Lister().Deployments(d.Namespace).Get(d.Name) // nil if there is none
 	if old != nil {
 		keepUnstated(&d.Spec.Replicas, old.Spec.Replicas, &d.Spec.Template, &old.Spec.Template)
 		// A manifest cannot be told from one that leaves kubectl rollout pause in force.
 		d.Spec.Paused = d.Spec.Paused || old.Spec.Paused
 	}
-	if !w.settleReplicas(members.KindDeployment, d.Name, &d.Spec.Replicas) || !w.admitDeployment(d, old) {
-		return
+	if w.settleReplicas(members.KindDeployment, d.Name, &d.Spec.Replicas) && w.admitDeployment(d, old) {
+		w.putDeployment(d, old)
 	}
-	hash, pods := nextRevision, w.podsOf(d)
+}
+
+func deploymentRef(d *appsv1.Deployment) members.Ref {
+	return members.Ref{Namespace: d.Namespace, Kind: members.KindDeployment, Name: d.Name}
+}
+
+func (w *world) putDeployment(d, old *appsv1.Deployment) {
+	ref, hash, pods := deploymentRef(d), nextRevision, w.podsOf(d)
 	changed := old == nil || w.differs(&old.Spec.Template, &d.Spec.Template)
 	if !changed && len(pods) > 0 {
 		newest := slices.MaxFunc(pods, func(a, b *v1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
@@ -49,7 +55,7 @@ func (w *world) applyDeployment(d *appsv1.Deployment) {
 func (w *world) podsOf(d *appsv1.Deployment) []*v1.Pod {
 	pods, _ := w.pods.Pods(d.Namespace).List(labels.Everything()) // listing a store cannot fail
 	pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool {
-		return pod.DeletionTimestamp != nil || workloadOf(pod) != members.Ref{Namespace: d.Namespace, Kind: members.KindDeployment, Name: d.Name}
+		return pod.DeletionTimestamp != nil || workloadOf(pod) != deploymentRef(d)
 	})
 	slices.SortFunc(pods, func(a, b *v1.Pod) int { return byName(b, a) })
 	w.shuffle(pods)

@@ -43,6 +43,8 @@ func (w *world) drain(names []string) []*v1.Pod {
 // evictAllowed returns the pods that the budgets keep for now.
 func (w *world) evictAllowed(pods []*v1.Pod) (left []*v1.Pod) {
 	evictedFrom := map[members.Ref]string{}
+	// A member has no seat until it is evicted, and by then the successor of another pod may have taken its room.
+	outrun := w.chance != nil && w.chance.IntN(2) == 0
 	for _, pod := range pods {
 		switch member, _ := w.box.Index.MemberOf(pod); {
 		case !w.exists(pod): // its controller or a preemptor has removed it meanwhile
@@ -52,7 +54,9 @@ func (w *world) evictAllowed(pods []*v1.Pod) (left []*v1.Pod) {
 			if member != nil && member.Stateful() {
 				evictedFrom[member.Group] = pod.Spec.NodeName
 			}
-			w.evict(pod, "")
+			if w.evict(pod, ""); outrun && (member == nil || !member.Stateful()) {
+				w.settle()
+			}
 		}
 	}
 	if len(evictedFrom) > 0 {

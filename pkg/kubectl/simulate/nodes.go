@@ -52,11 +52,10 @@ func (w *world) loseZones(zones []string) {
 			lost = append(lost, topology.Node(position).Name)
 		}
 	}
-	w.deleteNodes(lost...)
+	w.deleteNodes(lost, w.podsOn(lost...))
 }
 
-func (w *world) deleteNodes(names ...string) {
-	pods := w.podsOn(names...)
+func (w *world) deleteNodes(names []string, pods []*v1.Pod) {
 	for _, name := range names {
 		w.check(w.box.Remove(&v1.Node{Name: name}))
 	}

@@ -21,12 +21,9 @@ const (
 	nodesPerCycle, podsPerCycle = 250, 50
 )
 
-func (w *world) replaysAfforded() int {
-	nodes, err := w.box.Nodes()
-	if !w.check(err) || !w.hadChoice {
-		return 0
-	}
-	return min(maxReplays, replayBudget/(1+w.trials*(1+len(nodes)/nodesPerCycle)+w.podCount/podsPerCycle))
+// cost counts work rather than time, so that a slow machine gives the same report.
+func (w *world) cost() int {
+	return 1 + w.trials*(1+w.nodeCount/nodesPerCycle) + w.podCount/podsPerCycle
 }
 
 // result is how one play has ended.

@@ -28,19 +28,20 @@ type Change struct {
 // and races decided by chance, and marks what came out differently.
 func Simulate(ctx context.Context, box *sandbox.Sandbox, change Change, progress func(done, all int)) (*Report, error) {
 	first := newWorld(ctx, box, progress)
-	start, replays := first.survey(), 0
+	start, replays, budget := first.survey(), 0, replayBudget
+	worthReplaying := func() bool { return first.hadChoice && replays < maxReplays && budget >= first.cost() }
 	var predicted *result
 	err := box.WhatIf(ctx, func() (bool, error) {
 		predicted = first.play(change, start)
 		first.diagnose()
-		replays = first.replaysAfforded()
-		return replays == 0, first.err
+		return !worthReplaying(), first.err
 	})
-	for seed := 0; seed < replays && err == nil; seed++ {
+	for ; err == nil && worthReplaying(); replays++ {
 		err = box.WhatIf(ctx, func() (bool, error) {
 			w := newWorld(ctx, box, progress)
-			w.chance = rand.New(rand.NewPCG(uint64(seed), 0)) //nolint:gosec // the same input should give the same report
+			w.chance = rand.New(rand.NewPCG(uint64(replays), 0)) //nolint:gosec // the same input should give the same report
 			predicted.compare(w.play(change, start))
+			budget -= w.cost()
 			return false, w.err
 		})
 	}

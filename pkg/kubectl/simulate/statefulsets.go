@@ -21,7 +21,7 @@ func (w *world) statefulSet(namespace, name string) *appsv1.StatefulSet {
 	return set
 }
 
-func refOf(set *appsv1.StatefulSet) members.Ref {
+func statefulSetRef(set *appsv1.StatefulSet) members.Ref {
 	return members.Ref{Namespace: set.Namespace, Kind: members.KindStatefulSet, Name: set.Name}
 }
 
@@ -30,20 +30,23 @@ func (w *world) applyStatefulSet(set *appsv1.StatefulSet) {
 	if old != nil {
 		keepUnstated(&set.Spec.Replicas, old.Spec.Replicas, &set.Spec.Template, &old.Spec.Template)
 	}
-	if !w.settleReplicas(members.KindStatefulSet, set.Name, &set.Spec.Replicas) || !w.admitStatefulSet(set, old) {
-		return
+	if w.settleReplicas(members.KindStatefulSet, set.Name, &set.Spec.Replicas) && w.admitStatefulSet(set, old) {
+		w.putStatefulSet(set, old)
 	}
+}
+
+func (w *world) putStatefulSet(set, old *appsv1.StatefulSet) {
 	if set.Status = (appsv1.StatefulSetStatus{}); old != nil {
 		set.UID, set.Status = old.UID, old.Status
 		if w.differs(&old.Spec.Template, &set.Spec.Template) {
 			set.Status.UpdateRevision = nextRevision
-			w.outgoing[refOf(set)] = cmp.Or(w.outgoing[refOf(set)], old)
+			w.outgoing[statefulSetRef(set)] = cmp.Or(w.outgoing[statefulSetRef(set)], old)
 		}
 		w.scaleDown(old, set)
 	}
 	w.put(set)
 	w.assumeOfStatefulSet(set)
-	w.run(refOf(set), func() bool {
+	w.run(statefulSetRef(set), func() bool {
 		// The next pod is made in the same step, so that a hold can keep its room.
 		rolled := w.rollReplica(set)
 		return w.createReplicas(set) || rolled
@@ -70,9 +73,9 @@ func (w *world) runStatefulSetOf(pod *v1.Pod) bool {
 		return false
 	}
 	set := w.statefulSet(pod.Namespace, controller.Name)
-	if set != nil && w.controllers[refOf(set)] == nil {
-		w.assumeOfMinReadySeconds(refOf(set), set.Spec.MinReadySeconds)
-		w.run(refOf(set), func() bool { return w.createReplicas(set) })
+	if set != nil && w.controllers[statefulSetRef(set)] == nil {
+		w.assumeOfMinReadySeconds(statefulSetRef(set), set.Spec.MinReadySeconds)
+		w.run(statefulSetRef(set), func() bool { return w.createReplicas(set) })
 	}
 	return set != nil
 }
@@ -139,11 +142,11 @@ func isOutdated(set *appsv1.StatefulSet, pod *v1.Pod) bool {
 
 func (w *world) replica(set *appsv1.StatefulSet, ordinal int) *v1.Pod {
 	last := w.evicted[cache.NewObjectName(set.Namespace, members.PodName(set, ordinal))]
-	if old := w.outgoing[refOf(set)]; old != nil && members.BelowPartition(set, ordinal) && old.Status.CurrentRevision == old.Status.UpdateRevision {
+	if old := w.outgoing[statefulSetRef(set)]; old != nil && members.BelowPartition(set, ordinal) && old.Status.CurrentRevision == old.Status.UpdateRevision {
 		set = old
 	}
 	if _, known := w.box.VersionFor(set, ordinal); !known && last == nil {
-		w.assumeOf(refOf(set), "below its partition, the old template is like the new one: no pod shows it")
+		w.assumeOf(statefulSetRef(set), "below its partition, the old template is like the new one: no pod shows it")
 	}
 	pod, err := w.box.Replica(w.ctx, set, ordinal, last)
 	w.check(err)

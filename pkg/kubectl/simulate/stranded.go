@@ -98,7 +98,8 @@ func (w *world) strand(pod *v1.Pod, node string) {
 			stranded.LostClaims = append(stranded.LostClaims, name)
 		}
 	}
-	w.stranded = append(w.stranded, stranded)
+	// A member that was down at first may have come back since.
+	w.stranded = append(slices.DeleteFunc(w.stranded, func(s Stranded) bool { return s.Name == pod.Name && s.Namespace == pod.Namespace }), stranded)
 	if len(stranded.LostClaims) > 0 {
 		// No later node can take it, so it is not tried on each of them.
 		w.stuck = slices.DeleteFunc(w.stuck, func(stuck *v1.Pod) bool { return stuck == pod })

@@ -110,13 +110,15 @@ func (w *world) replaceInTurn(nodes []string, surge int) (enough bool) {
 				return false
 			}
 		}
+		// The scheduler lists all nodes anew when it is next asked after one has come or gone, so this is asked first.
+		left := w.podsOn(nodes[i])
 		if i+surge < len(nodes) {
 			w.addReplacement(nodes[i+surge])
 		}
 		if slices.ContainsFunc(pods, w.exists) {
 			w.assume("A node that a budget blocks stays, cordoned, and the upgrade goes on with its replacement.")
 		} else {
-			w.deleteNodes(nodes[i])
+			w.deleteNodes(nodes[i:i+1], left)
 		}
 	}
 	w.settle()

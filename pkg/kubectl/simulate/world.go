@@ -55,8 +55,8 @@ type outset struct {
 	// judgedAs gives the group, or else the family, that a group's members count towards.
 	judgedAs map[members.Ref]quorum.Group
 	// pending is in order of age.
-	pending  []*v1.Pod
-	podCount int
+	pending             []*v1.Pod
+	podCount, nodeCount int
 }
 
 // state is what a world has to put back when the sandbox's changes are undone.
@@ -105,7 +105,9 @@ func newWorld(ctx context.Context, box *sandbox.Sandbox, progress func(done, all
 
 func (w *world) survey() *outset {
 	pods, _ := w.pods.List(labels.Everything()) // listing a store cannot fail
-	o := &outset{before: w.groups(), judgedAs: map[members.Ref]quorum.Group{}, podCount: len(pods)}
+	nodes, err := w.box.Nodes()
+	w.check(err)
+	o := &outset{before: w.groups(), judgedAs: map[members.Ref]quorum.Group{}, podCount: len(pods), nodeCount: len(nodes)}
 	for _, g := range o.before {
 		o.judgedAs[g.Ref] = g
 		for _, part := range g.Parts {
