@@ -24,14 +24,13 @@ func newStatus(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r, err := status.Status(cmd.Context(), box, namespace, s.progress)
+			r, err := status.Status(cmd.Context(), box, namespace, all, s.progress)
 			if err != nil {
 				return err
 			}
-			r.All = all
 			return s.print(r)
 		},
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "list every finding and group, and not only the worst")
+	cmd.Flags().BoolVar(&all, "all", false, "list and advise on every finding and group, and not only the worst")
 	return cmd
 }

@@ -133,6 +133,15 @@ func TestStatusFitsTheTroubleOnOneScreen(t *testing.T) {
 	expect(t, objects, "status --all", ExitFindings, "statefulset/fine-199")
 }
 
+func TestStatusRehearsesOnlySoManyGroupsUnlessAskedForAll(t *testing.T) {
+	objects := f.Nodes("c1")
+	for i := range 21 {
+		objects = append(objects, database(ns.StatefulSet(fmt.Sprint("db", i), 3, f.Zonal, f.CPU("1m")), "a1 a2 b1")...)
+	}
+	require.Equal(t, 20, strings.Count(expect(t, objects, "status -o json", ExitFindings, "For what would help, run kubectl zonal rebalance"), `"rebuild"`))
+	require.Equal(t, 21, strings.Count(expect(t, objects, "status -o json --all", ExitFindings), `"rebuild"`))
+}
+
 func TestEachKindOfFindingIsDocumented(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/kubectl-zonal.md")
 	require.NoError(t, err)

@@ -8,10 +8,6 @@ import (
 
 // addNode plays a node like the member's own joining a zone, and then the rest of the option.
 func (r *rehearsal) addNode(o option, zone, reason string, rest play) (steps []Step, obstacle string, err error) {
-	if r.outOfNodes = r.SpareNodes == 0; r.outOfNodes {
-		return nil, "", nil
-	}
-	r.SpareNodes--
 	if err := r.survey(); err != nil {
 		return nil, "", err
 	}

@@ -107,9 +107,12 @@ func (r *rehearsal) offCriticalNodes(counts map[string]int) (options []option) {
 
 // cheapestFirst takes from the fullest zone, which needs the fewest steps. The last ordinal leaves the first ones even.
 func (r *rehearsal) cheapestFirst(options []option, counts map[string]int) []option {
-	onNode := r.group.ByNode()
-	slices.SortStableFunc(options, func(a, b option) int {
-		return cmp.Or(counts[b.member.Zone]-counts[a.member.Zone], a.cost()-b.cost(), len(onNode[b.member.Node])-len(onNode[a.member.Node]),
+	onNode, costs := r.group.ByNode(), map[*members.Member]int{}
+	for _, o := range options {
+		costs[o.member.Member] = o.cost()
+	}
+	slices.SortFunc(options, func(a, b option) int {
+		return cmp.Or(counts[b.member.Zone]-counts[a.member.Zone], costs[a.member.Member]-costs[b.member.Member], len(onNode[b.member.Node])-len(onNode[a.member.Node]),
 			b.member.Ordinal-a.member.Ordinal, cmp.Compare(b.member.Name, a.member.Name))
 	})
 	return options

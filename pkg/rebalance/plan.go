@@ -73,23 +73,25 @@ type Plan struct {
 	Before, After map[string]int
 	// Obstacle says why the plan goes no further.
 	Obstacle string
-	// Unfinished is true if it ends because the planner may rehearse no more nodes.
-	Unfinished bool
+	// Unrehearsed is true if steps might help, and the planner has reached its limit of groups.
+	Unrehearsed bool
 }
+
+// Limits bound the groups that a planner rehearses for, and the steps that it finds for each. Zero is no bound.
+type Limits struct{ Groups, Steps int }
 
 // Planner leaves its sandbox as it found it.
 type Planner struct {
-	// SpareNodes bounds the new nodes that it rehearses in all. Each has the scheduler read every node again.
-	SpareNodes int
-
-	box *sandbox.Sandbox
+	box       *sandbox.Sandbox
+	limits    Limits
+	rehearsed int
 	// families holds the groups that must be whole before any of them loses a copy.
 	families map[members.Ref][]quorum.Group
 }
 
 // NewPlanner takes all the groups of the namespaces that it will plan for.
-func NewPlanner(box *sandbox.Sandbox, groups []quorum.Group, spareNodes int) *Planner {
-	p := &Planner{SpareNodes: spareNodes, box: box, families: map[members.Ref][]quorum.Group{}}
+func NewPlanner(box *sandbox.Sandbox, groups []quorum.Group, limits Limits) *Planner {
+	p := &Planner{box: box, limits: limits, families: map[members.Ref][]quorum.Group{}}
 	for _, g := range groups {
 		if family := g.Family(); family.Name != "" {
 			p.families[family] = append(p.families[family], g)
@@ -115,6 +117,10 @@ func (p *Planner) Plan(ctx context.Context, group quorum.Group, only string) (*P
 		return plan, nil
 	}
 	if plan.Obstacle = p.degraded(group, only); plan.Obstacle != "" {
+		return plan, nil
+	}
+	if p.rehearsed++; p.limits.Groups > 0 && p.rehearsed > p.limits.Groups {
+		plan.Unrehearsed = true
 		return plan, nil
 	}
 	err := p.box.WhatIf(ctx, func() (bool, error) {
@@ -159,11 +165,11 @@ func confirmPresumed(plan *Plan) {
 func (r *rehearsal) evenOut(plan *Plan) error {
 	for {
 		steps, obstacles, err := r.nextSteps()
-		plan.Steps, plan.After, plan.Unfinished = append(plan.Steps, steps...), r.layout(), r.outOfNodes
+		plan.Steps, plan.After = append(plan.Steps, steps...), r.layout()
 		if steps == nil {
 			plan.Obstacle = strings.Join(obstacles[:min(len(obstacles), obstaclesTold)], "; ")
 		}
-		if err != nil || steps == nil || r.only != "" {
+		if err != nil || steps == nil || r.only != "" || (r.limits.Steps > 0 && len(plan.Steps) >= r.limits.Steps) {
 			return err
 		}
 	}
@@ -178,8 +184,8 @@ func (r *rehearsal) nextSteps() (steps []Step, obstacles []string, err error) {
 		obstacle := r.unmovable(o)
 		if obstacle == "" && !tried[o.likeness()] {
 			tried[o.likeness()] = true
-			if steps, obstacle, err = r.attempt(o); err != nil || steps != nil || r.outOfNodes {
-				return steps, []string{obstacle}, err
+			if steps, obstacle, err = r.attempt(o); err != nil || steps != nil {
+				return steps, nil, err
 			}
 		}
 		if obstacle != "" && !slices.Contains(obstacles, obstacle) {

@@ -3,7 +3,6 @@ package rebalance_test
 import (
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -73,7 +72,7 @@ func planOf(t *testing.T, box *sandboxtest.Box) *rebalance.Plan {
 	survey, err := box.Survey()
 	require.NoError(t, err)
 	groups := survey.Groups("")
-	plan, err := rebalance.NewPlanner(box.Sandbox, groups, math.MaxInt).Plan(box.Ctx, groups[0], "")
+	plan, err := rebalance.NewPlanner(box.Sandbox, groups, rebalance.Limits{}).Plan(box.Ctx, groups[0], "")
 	require.NoError(t, err)
 	return plan
 }

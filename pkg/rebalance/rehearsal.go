@@ -28,10 +28,9 @@ type rehearsal struct {
 	ctx  context.Context
 	only string
 	// now and group follow the sandbox.
-	now        quorum.Survey
-	group      quorum.Group
-	optedIn    map[members.Ref]bool
-	outOfNodes bool
+	now     quorum.Survey
+	group   quorum.Group
+	optedIn map[members.Ref]bool
 }
 
 func (r *rehearsal) survey() (err error) {
@@ -61,7 +60,7 @@ func (r *rehearsal) whatIf(p play) (steps []Step, obstacle string, err error) {
 func (r *rehearsal) attempt(o option) (steps []Step, obstacle string, err error) {
 	land := func() ([]Step, string, error) { return r.relocate(o) }
 	steps, obstacle, err = r.onEitherScheduler(o, land)
-	for i := 0; err == nil && steps == nil && !r.outOfNodes && i < len(o.zones); i++ {
+	for i := 0; err == nil && steps == nil && i < len(o.zones); i++ {
 		steps, _, err = r.onEitherScheduler(o, func() ([]Step, string, error) { return r.addNode(o, o.zones[i], obstacle, land) })
 	}
 	return steps, obstacle, err
@@ -69,7 +68,7 @@ func (r *rehearsal) attempt(o option) (steps []Step, obstacle string, err error)
 
 // onEitherScheduler tries a play on the member's own scheduler, and else after opting in to ours.
 func (r *rehearsal) onEitherScheduler(o option, p play) (steps []Step, obstacle string, err error) {
-	if steps, obstacle, err = r.whatIf(p); err == nil && steps == nil && !r.outOfNodes && r.schedulerOf(o.member) != sandbox.Ours {
+	if steps, obstacle, err = r.whatIf(p); err == nil && steps == nil && r.schedulerOf(o.member) != sandbox.Ours {
 		steps, _, err = r.whatIf(func() ([]Step, string, error) { return r.optIn(o, obstacle, p) })
 	}
 	return steps, obstacle, err

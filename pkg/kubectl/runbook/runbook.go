@@ -4,7 +4,6 @@ package runbook
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func Rebalance(ctx context.Context, box *sandbox.Sandbox, request Request, progr
 	if err != nil {
 		return nil, err
 	}
-	r, planner := &Report{Plans: []Plan{}}, rebalance.NewPlanner(box, all, math.MaxInt)
+	r, planner := &Report{Plans: []Plan{}}, rebalance.NewPlanner(box, all, rebalance.Limits{})
 	writer := writer{Request: request, box: box}
 	for i, group := range groups {
 		progress(i, len(groups))

@@ -31,7 +31,7 @@ func checkBalance(ctx context.Context, planner *rebalance.Planner, group quorum.
 	}
 	majority(quorum.MajorityOnOneNode, group.CriticalNodes(), group.ByNode(), "node ")
 	majority(quorum.MajorityInOneZone, group.CriticalZones(), group.ByZone(), "")
-	if findings == nil && (plan.Steps != nil || plan.Unfinished) {
+	if findings == nil && (plan.Steps != nil || plan.Unrehearsed) {
 		add(UnevenGroup, "its members are uneven over the zones")
 	}
 	if findings == nil {
@@ -49,8 +49,8 @@ func checkBalance(ctx context.Context, planner *rebalance.Planner, group quorum.
 	}
 	switch {
 	case plan.Steps != nil && helped == last:
-	case plan.Unfinished:
-		last.Message += fmt.Sprintf(". No step works as things are: %s. For what would help, run %s", plan.Obstacle, command)
+	case plan.Unrehearsed:
+		last.Message += ". For what would help, run " + command
 	case plan.Obstacle != "":
 		last.Message += ". It cannot be evened out now: " + plan.Obstacle
 	default:

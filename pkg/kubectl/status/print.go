@@ -39,14 +39,14 @@ func (r *Report) Print(page *report.Page) {
 }
 
 func (r *Report) first[T any](items []T, n int) []T {
-	if r.All {
+	if r.all {
 		return items
 	}
 	return items[:min(len(items), n)]
 }
 
 func (r *Report) printRest(page *report.Page, all, shown int, what string) {
-	if !r.All && all > shown {
+	if !r.all && all > shown {
 		page.Line(report.Notable, fmt.Sprintf("--all shows %d more %s.", all-shown, what))
 	}
 }

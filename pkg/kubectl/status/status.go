@@ -27,8 +27,7 @@ type Report struct {
 	Waits        []Wait                     `json:"waits"`
 	Notes        []Finding                  `json:"notes"`
 
-	// All prints every group and finding, however many there are.
-	All bool `json:"-"`
+	all bool
 }
 
 // Zone shows a zone's use of its zone-pod-capacity, which is zero if it has none.
@@ -96,22 +95,29 @@ type Finding struct {
 
 func (f Finding) rank() int { return slices.Index(Kinds(), f.Kind) }
 
-// nodesRehearsed keeps status quick on a large cluster whose zones are full. rebalance has no such bound.
-const nodesRehearsed = 20
+// These keep status quick on a large cluster whose groups are all uneven.
+const (
+	groupsRehearsed = 20
+	stepsRehearsed  = 10
+)
 
-// Status examines one namespace, or all if that is empty.
-func Status(ctx context.Context, box *sandbox.Sandbox, namespace string, progress func(done, all int)) (*Report, error) {
+// Status examines one namespace, or every one if that is empty. Unless it is to do all, it rehearses and prints only the worst.
+func Status(ctx context.Context, box *sandbox.Sandbox, namespace string, all bool, progress func(done, all int)) (*Report, error) {
 	survey, err := box.Survey()
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{Zones: zonesOf(survey.Moment), Groups: []Group{}, Findings: []Finding{}, Notes: []Finding{}}
+	r := &Report{Zones: zonesOf(survey.Moment), Groups: []Group{}, Findings: []Finding{}, Notes: []Finding{}, all: all}
 	r.addWaits(box, namespace)
 	groups := survey.Groups(namespace)
 	for _, group := range groups {
 		r.Notes = append(r.Notes, checkCaps(group, survey.Moment)...)
 	}
-	planner, judged := rebalance.NewPlanner(box, groups, nodesRehearsed), survey.Judged(groups)
+	var bounds rebalance.Limits
+	if !all {
+		bounds = rebalance.Limits{Groups: groupsRehearsed, Steps: stepsRehearsed}
+	}
+	planner, judged := rebalance.NewPlanner(box, groups, bounds), worstFirst(survey.Judged(groups))
 	for i, group := range judged {
 		progress(i, len(judged))
 		returns, returnsErr := checkReturns(ctx, box, group)
@@ -129,6 +135,19 @@ func Status(ctx context.Context, box *sandbox.Sandbox, namespace string, progres
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.rank() - b.rank() })
 	r.addRows(groups)
 	return r, err
+}
+
+// worstFirst gives the rehearsals to the groups that are at risk.
+func worstFirst(groups []quorum.Group) (atRisk []quorum.Group) {
+	var others []quorum.Group
+	for _, group := range groups {
+		if group.Risks() != nil {
+			atRisk = append(atRisk, group)
+		} else {
+			others = append(others, group)
+		}
+	}
+	return append(atRisk, others...)
 }
 
 // addRows puts the groups in the order of their worst findings.
