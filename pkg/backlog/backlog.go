@@ -33,6 +33,8 @@ type Backlog struct {
 	held       map[cache.ObjectName]string
 	contested  bool
 	waits      map[waitKey]*ZoneWait
+	// knownEnds is empty in a running scheduler.
+	knownEnds map[members.Ref]time.Time
 	// began is when this process first tried a pod, and so when it became the leader.
 	began, swept time.Time
 }
@@ -50,7 +52,7 @@ type Entry struct {
 	Fallbacks []string
 	// HeadStartEnds is set if the pod has left room to the default scheduler.
 	HeadStartEnds time.Time
-	// Note is added to the message if the pod's binding fails.
+	// Note leads the message if the pod's binding fails.
 	Note string
 }
 
@@ -59,7 +61,7 @@ func New(c clock.PassiveClock, wake func(types.UID)) *Backlog {
 	return &Backlog{
 		changed: func() {}, clock: c, wake: wake,
 		entries: map[types.UID]Entry{}, requesting: catalog.Multimap[members.Ref, types.UID]{}, waits: map[waitKey]*ZoneWait{},
-		displaced: map[types.UID]Displaced{},
+		displaced: map[types.UID]Displaced{}, knownEnds: map[members.Ref]time.Time{},
 	}
 }
 

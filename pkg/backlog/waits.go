@@ -51,6 +51,20 @@ func (b *Backlog) SetZoneWait(group members.Ref, zone string, wait ZoneWait) {
 	b.waits[waitKey{group, zone}] = &wait
 }
 
+// RecallEnd tells a copy of a cluster when the running scheduler ends a group's waits. Zero means that it is not known.
+func (b *Backlog) RecallEnd(group members.Ref, end time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.knownEnds[group] = end
+}
+
+// RecalledEnd returns what RecallEnd was told, or zero.
+func (b *Backlog) RecalledEnd(group members.Ref) time.Time {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.knownEnds[group]
+}
+
 // Began returns when the first cycle began. What happened before that was another leader's doing.
 func (b *Backlog) Began() time.Time {
 	b.mu.Lock()

@@ -14,12 +14,15 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 func (e *exam) podAffinity(nodes []int) Finding {
 	terms := e.Info.GetRequiredAffinityTerms()
-	var selectors, keys, matched []string
+	var selectors, keys []string
+	var matched []*v1.Pod
 	for _, term := range terms {
 		selector := cmp.Or(term.Selector.String(), "for any pod")
 		if labels.MatchesNothing(term.Selector) {
@@ -27,50 +30,89 @@ func (e *exam) podAffinity(nodes []int) Finding {
 		}
 		selectors, keys = append(selectors, selector), append(keys, term.TopologyKey)
 		if len(e.Topology.Domains(term.TopologyKey).Names) == 0 {
-			return labelMissing(term.TopologyKey, "pod affinity", e.nodes(nodes))
+			return e.labelMissing(term.TopologyKey, "pod affinity", nodes)
 		}
 	}
 	for placed := range e.Attractors(terms) {
-		matched = append(matched, e.podName(placed.Info().GetPod()))
+		matched = append(matched, placed.Info().GetPod())
 	}
-	if len(matched) > 0 {
-		if !e.Home.Tied() {
-			return e.undetermined(nodes)
-		}
-		return e.blameImmediate(Finding{Cause: AffinityExcludesVolume, Remedy: "run a matching pod there, or make the affinity preferred",
-			Evidence: fmt.Sprintf("%s, and the pod's affinity asks for the %s of %s", e.ties(), List(keys), List(matched))})
+	switch {
+	case len(matched) > 0 && e.Home.Tied():
+		return e.blameImmediate(e.orRebuild(Finding{Cause: AffinityExcludesVolume, Objects: podObjects(few(matched)),
+			Evidence: fmt.Sprintf("%s, and the pod's affinity asks for the %s of %s", e.ties(), List(keys), e.podNames(matched))}, e.tying()...))
+	case len(matched) > 0:
+		return Finding{Cause: PodAffinityUnmatched, Objects: podObjects(few(matched)),
+			Evidence: fmt.Sprintf("the pod's affinity asks for the %s of %s, where it selects no node", List(keys), e.podNames(matched))}
 	}
-	finding := Finding{Cause: PodAffinityUnmatched, Evidence: "no running pod matches the required pod affinity " + join(" and ", selectors...),
-		Remedy: "start such a pod, or correct the selector or its namespaces"}
+	finding := Finding{Cause: PodAffinityUnmatched, Evidence: "no running pod matches the required pod affinity " + join(" and ", selectors...)}
 	labelled := slices.DeleteFunc(slices.Clone(nodes), func(position int) bool {
 		return !terms[0].Selector.Matches(labels.Set(e.Topology.Node(position).Labels))
 	})
 	if len(labelled) > 0 && !terms[0].Selector.Matches(labels.Set{}) {
-		finding.Remedy = "use nodeAffinity instead, because those labels are on " + e.nodes(labelled) + " and podAffinity selects pods"
+		return finding.withNote("You may mean nodeAffinity: those labels are on " + e.nodes(labelled) + ", and podAffinity selects pods")
 	}
-	return finding
+	return finding.withNote("Check the selector and its namespaces")
 }
 
-func labelMissing(key, rule, nodes string) Finding {
-	return Finding{Cause: TopologyLabelMissing, Evidence: fmt.Sprintf("the topologyKey %s of the pod's %s is missing on %s", key, rule, nodes),
-		Remedy: "label the nodes, or correct the key"}
+func (e *exam) clearAffinity(position int) []Alternative {
+	var start Alternative
+	for _, term := range e.Info.GetRequiredAffinityTerms() {
+		if labels.MatchesNothing(term.Selector) {
+			return []Alternative{do(on(PreferAffinity))}
+		}
+		if e.Topology.Domains(term.TopologyKey).Of[position] == reach.None {
+			start = start.then(do(e.addLabel(term.TopologyKey, position)))
+		}
+	}
+	return []Alternative{start.then(do(on(StartMatchingPod, e.node(position)))), do(on(PreferAffinity))}
 }
 
-// repellers returns the pods whose anti-affinity, or the pod's own, rules out any of the nodes,
-// and the widest key on which that happens.
+// conflict is a placed pod that the pod's anti-affinity, or its own, keeps out of its domain of a key.
+type conflict struct {
+	*snapshot.Placed
+	domains *reach.Domains
+}
+
+func (e *exam) conflicts() []conflict {
+	if e.conflicting == nil {
+		e.conflicting, e.repelling = []conflict{}, map[*reach.Domains][]bool{}
+		for placed, key := range e.Repellers(e.Info) {
+			domains := e.Topology.Domains(key)
+			if domain := domains.Of[placed.Position()]; domain != reach.None {
+				if e.repelling[domains] == nil {
+					e.repelling[domains] = make([]bool, len(domains.Names))
+				}
+				e.conflicting, e.repelling[domains][domain] = append(e.conflicting, conflict{placed, domains}), true
+			}
+		}
+	}
+	return e.conflicting
+}
+
+// repellers returns the pods that rule out any of the nodes, and the widest key on which that happens.
 func (e *exam) repellers(nodes []int) (pods []*v1.Pod, key string) {
-	blocked := e.Topology.SetOf(nodes)
-	for placed, on := range e.Repellers(e.Info) {
-		domains := e.Topology.Domains(on)
-		if !blocked.Touches(domains, placed.Position()) {
+	blocked, widest := e.Topology.SetOf(nodes), 0
+	for _, c := range e.conflicts() {
+		if !blocked.Touches(c.domains, c.Position()) {
 			continue
 		}
-		pods = append(pods, placed.Info().GetPod())
-		if n, widest := len(domains.Names), len(e.Topology.Domains(key).Names); key == "" || n < widest || (n == widest && key == v1.LabelHostname) {
-			key = on
+		pods = append(pods, c.Info().GetPod())
+		if n := len(c.domains.Names); key == "" || n < widest || (n == widest && key == v1.LabelHostname) {
+			key, widest = c.domains.Key, n
 		}
 	}
 	return pods, key
+}
+
+// isRepelled is for a node on which the filter has not said.
+func (e *exam) isRepelled(position int) bool {
+	e.conflicts()
+	for domains, taken := range e.repelling {
+		if domain := domains.Of[position]; domain != reach.None && taken[domain] {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *exam) podNames(pods []*v1.Pod) string {
@@ -89,35 +131,83 @@ func (e *exam) antiAffinityAside(nodes []int) string {
 func (e *exam) antiAffinity(nodes []int) Finding {
 	pods, key := e.repellers(nodes)
 	if len(pods) == 0 {
-		return Finding{Cause: AntiAffinity, Evidence: "required anti-affinity with a nominated pod rules out " + e.nodes(nodes), Remedy: "add 1 more node" + e.in(nodes)}
+		return Finding{Cause: AntiAffinity, Evidence: "required anti-affinity with a nominated pod rules out " + e.nodes(nodes)}
 	}
-	finding := Finding{Cause: AntiAffinity, Evidence: fmt.Sprintf("required anti-affinity on %s with %s rules out %s", key, e.podNames(pods), e.nodes(nodes))}
-	if deployment := e.stalledRollout(pods); deployment != nil {
+	finding := Finding{Cause: AntiAffinity, Objects: podObjects(few(pods)),
+		Evidence: fmt.Sprintf("required anti-affinity on %s with %s rules out %s", key, e.podNames(pods), e.nodes(nodes))}
+	switch deployment := e.stalledRollout(pods); {
+	case deployment != nil:
 		finding.Cause = RolloutDeadlock
 		finding.Evidence += fmt.Sprintf(", and Deployment %s keeps its old pods until this one runs, because its maxUnavailable comes to 0", deployment.Name)
-		finding.Remedy = "set strategy.rollingUpdate.maxUnavailable to 1, or add " + e.more(1, key)
 		return finding
+	case slices.ContainsFunc(pods, isTerminating):
+		return finding
+	case e.Home.Fixes(key) && e.vacate(pods, key, nodes[0]) == nil:
+		finding = e.orRebuild(finding, e.tying()...)
 	}
-	if e.Home.Fixes(key) {
-		finding.Remedy = "move the other pod, or " + rebuildRemedy
-		return e.blameClaims(finding)
-	}
-	needed := 1
-	if slices.ContainsFunc(e.Info.GetRequiredAntiAffinityTerms(), func(term fwk.AffinityTerm) bool { return catalog.MaySelect(term, e.Pod) }) {
-		needed = e.stillToPlace()
-	}
-	finding.Remedy = "add " + e.more(needed, key)
-	if key == v1.LabelHostname {
-		finding.Remedy += e.in(nodes)
-	}
-	finding.Remedy += ", or make the anti-affinity preferred"
 	return e.blameClaims(finding)
+}
+
+// beingVacated prefers the nodes from which a terminating pod repels this one, and then those that an old revision has.
+func (e *exam) beingVacated(nodes []int) []int {
+	for _, leaves := range []func(*v1.Pod) bool{isTerminating, e.Self.IsOtherRevision} {
+		var found []int
+		for _, c := range e.conflicts() {
+			if len(found) < nodesAsked && leaves(c.Info().GetPod()) {
+				beside := c.domains.Nodes[c.domains.Of[c.Position()]]
+				found = append(found, slices.DeleteFunc(slices.Clone(beside), func(position int) bool {
+					_, blocked := slices.BinarySearch(nodes, position)
+					return !blocked || e.troubled(position)
+				})...)
+			}
+		}
+		if len(found) > 0 {
+			slices.Sort(found)
+			return slices.Compact(found)
+		}
+	}
+	return nodes
+}
+
+func (e *exam) clearAntiAffinity(position int) []Alternative {
+	pods, key := e.repellers([]int{position})
+	if len(pods) == 0 {
+		return nil
+	}
+	if e.stalledRollout(pods) != nil && !slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return !e.Self.IsOtherRevision(pod) }) {
+		return e.allowUnavailable()
+	}
+	ways := e.vacate(pods, key, position)
+	if len(e.Info.GetRequiredAntiAffinityTerms()) == 0 || allTerminating(pods) {
+		return ways
+	}
+	// Anti-affinity is symmetric, and a running pod keeps the terms that it started with.
+	prefer := do(on(PreferAntiAffinity))
+	if i := slices.IndexFunc(pods, func(pod *v1.Pod) bool {
+		return slices.ContainsFunc(e.Find(pod).Info().GetRequiredAntiAffinityTerms(), func(term fwk.AffinityTerm) bool { return e.Matches(term, e.Pod) })
+	}); i >= 0 {
+		prefer = prefer.but(e.nameFromHere(pods[i]) + " repels the pod too, until it is made again without its own term")
+	}
+	return append(ways, prefer)
+}
+
+func (e *exam) antiAffinityShortfall(nodes []int) (key string, count int) {
+	pods, key := e.repellers(nodes[:min(len(nodes), nodesAsked)])
+	repelsItsKind := slices.ContainsFunc(e.Info.GetRequiredAntiAffinityTerms(), func(term fwk.AffinityTerm) bool { return catalog.MaySelect(term, e.Pod) })
+	if count = 1; repelsItsKind && len(pods) > 0 && e.stalledRollout(pods) == nil {
+		count = e.stillToPlace()
+	}
+	return cmp.Or(key, v1.LabelHostname), count
+}
+
+func (e *exam) allowUnavailable() []Alternative {
+	return []Alternative{do(Step{Action: AllowUnavailable, Objects: []Object{{members.KindDeployment, e.Pod.Namespace, e.Self.Deployment}}, Value: 1})}
 }
 
 // stalledRollout returns the pod's Deployment if the pods in the way are its old ones and it will not remove any.
 func (e *exam) stalledRollout(inTheWay []*v1.Pod) *appsv1.Deployment {
 	deployment, err := e.deployments.Deployments(e.Pod.Namespace).Get(e.Self.Deployment)
-	if err != nil || !KeepsAllOldPods(deployment) || slices.ContainsFunc(inTheWay, func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil }) {
+	if err != nil || !KeepsAllOldPods(deployment) || slices.ContainsFunc(inTheWay, isTerminating) {
 		return nil
 	}
 	if slices.ContainsFunc(e.OtherRevisions(), func(old seats.Location) bool {

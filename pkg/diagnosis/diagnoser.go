@@ -21,19 +21,25 @@ import (
 // Diagnoser diagnoses the pods of one profile.
 type Diagnoser struct {
 	framework   framework.Framework
+	volumes     reach.Volumes
+	pods        corelisters.PodLister
 	claims      corelisters.PersistentVolumeClaimLister
 	classes     storagelisters.StorageClassLister
+	csiNodes    storagelisters.CSINodeLister
 	deployments appslisters.DeploymentLister
 	replicaSets appslisters.ReplicaSetLister
 }
 
 // NewDiagnoser must be called before the framework's informers start.
-func NewDiagnoser(fw framework.Framework) *Diagnoser {
+func NewDiagnoser(fw framework.Framework, volumes reach.Volumes) *Diagnoser {
 	informers := fw.SharedInformerFactory()
 	return &Diagnoser{
 		framework:   fw,
+		volumes:     volumes,
+		pods:        informers.Core().V1().Pods().Lister(),
 		claims:      informers.Core().V1().PersistentVolumeClaims().Lister(),
 		classes:     informers.Storage().V1().StorageClasses().Lister(),
+		csiNodes:    informers.Storage().V1().CSINodes().Lister(),
 		deployments: informers.Apps().V1().Deployments().Lister(),
 		replicaSets: informers.Apps().V1().ReplicaSets().Lister(),
 	}
@@ -47,14 +53,23 @@ type exam struct {
 	verdicts *verdicts
 	// unseen is set by the funnel if a rule that autoscalers do not simulate rules out some node.
 	unseen bool
+	// These are filled at their first use. repelling holds the domains that anti-affinity rules out.
+	requested   []request
+	absent      []seats.Seat
+	repelling   map[*reach.Domains][]bool
+	conflicting []conflict
 }
 
 // Circumstances are what a cycle knows beyond the filters' verdicts.
 type Circumstances struct {
 	SeatRules []seats.Rule
+	// RoomSeats are the blocking seats that may need the same room as the pod.
+	RoomSeats []seats.Seat
 	// Wait is set if the pod forgoes a node so that its new volume can go to a better zone.
 	Wait *ZoneWait
 	Ask  Ask
+	// Prospects is nil unless the PreFilters passed.
+	Prospects Prospects
 }
 
 // Diagnose explains a scheduling cycle that found no node.
@@ -62,12 +77,14 @@ func (d *Diagnoser) Diagnose(ctx context.Context, view *podview.View, known Circ
 	var err error
 	func() {
 		defer recovery.AsError(ctx, &err)
-		finding = (&exam{d, view, known, newVerdicts(ctx, d.framework, view, state, statuses), false}).diagnose()
+		e := &exam{Diagnoser: d, View: view, Circumstances: known, verdicts: newVerdicts(ctx, d.framework, view, state, statuses)}
+		finding = e.diagnose()
+		finding.Objects = append(finding.Objects, storageObjects(e.tying()...)...)
 	}()
 	if err != nil {
-		return Finding{Cause: Undetermined, Evidence: err.Error(), Remedy: "act on the filters' own reasons"}
+		finding = Finding{Cause: Undetermined, Evidence: err.Error()}
 	}
-	return finding
+	return finding.worded(view.Pod)
 }
 
 func (e *exam) diagnose() Finding {
@@ -76,17 +93,17 @@ func (e *exam) diagnose() Finding {
 		return finding
 	}
 	if _, err := limits.CapsOf(view.Pod); err != nil && e.verdicts.enforcesLimits() {
-		return Finding{Cause: InvalidLimit, Evidence: "annotation " + err.Error(), Remedy: "correct or remove the annotation, in the pod template too"}
+		return Finding{Cause: InvalidLimit, Evidence: "annotation " + err.Error(), Alternatives: []Alternative{do(on(CorrectLimit)).but("the filters have not judged the pod yet")}}
 	}
 	if view.Home.Tied() && len(view.Home.Nodes) == 0 {
 		return e.noHome()
 	}
-	selected := slices.DeleteFunc(slices.Clone(view.Home.Nodes), func(position int) bool { return !view.Selects(position) })
+	selected := e.selected(view.Home.Nodes)
 	if len(selected) == 0 {
 		return e.noneSelected()
 	}
 	if refusal := e.verdicts.preFilterRefusal(); refusal != nil {
-		return Finding{Cause: Undetermined, Evidence: refusal.Plugin() + " refused the pod: " + refusal.Message(), Remedy: "act on that reason"}
+		return Finding{Cause: Undetermined, Evidence: refusal.Plugin() + " refused the pod: " + refusal.Message()}
 	}
 	// Such a node is left alone only for a moment. The pod waits for the others.
 	if others := slices.DeleteFunc(slices.Clone(selected), e.isLeftToDefaultScheduler); len(others) > 0 {
@@ -97,6 +114,11 @@ func (e *exam) diagnose() Finding {
 	}
 	finding := e.funnel(selected)
 	return finding.withNote(e.autoscalerNote(e.unseen))
+}
+
+// selected returns those of the nodes that the pod's node selector and required node affinity allow.
+func (e *exam) selected(nodes []int) []int {
+	return slices.DeleteFunc(slices.Clone(nodes), func(position int) bool { return !e.Selects(position) })
 }
 
 func (e *exam) isLeftToDefaultScheduler(position int) bool {

@@ -3,7 +3,10 @@
 package diagnosis
 
 import (
+	"slices"
 	"strings"
+
+	"k8s.io/kubernetes/pkg/apis/core/validation"
 )
 
 // Cause is a stable code. docs/troubleshooting.md has an entry for each.
@@ -18,6 +21,7 @@ const (
 	NoVolumeAvailable      Cause = "NoVolumeAvailable"
 	VolumeZoneHasNoNode    Cause = "VolumeZoneHasNoNode"
 	VolumeNodeGone         Cause = "VolumeNodeGone"
+	VolumeNodesRetired     Cause = "VolumeNodesRetired"
 	TopologyLabelMissing   Cause = "TopologyLabelMissing"
 	VolumesShareNoZone     Cause = "VolumesShareNoZone"
 	AffinityExcludesVolume Cause = "AffinityExcludesVolume"
@@ -27,6 +31,9 @@ const (
 	NodesCordoned          Cause = "NodesCordoned"
 	NodesTainted           Cause = "NodesTainted"
 	NodesFull              Cause = "NodesFull"
+	PodTooLarge            Cause = "PodTooLarge"
+	ResourceNotOffered     Cause = "ResourceNotOffered"
+	HostPortInUse          Cause = "HostPortInUse"
 	PodLimitReached        Cause = "PodLimitReached"
 	AttachLimitReached     Cause = "AttachLimitReached"
 	AntiAffinity           Cause = "AntiAffinity"
@@ -41,14 +48,16 @@ const (
 	InvalidLimit           Cause = "InvalidLimit"
 	// Undetermined comes with the filters' own reasons.
 	Undetermined Cause = "Undetermined"
+	// StuckTerminating is about a pod that has a node, so only kubectl zonal gives it.
+	StuckTerminating Cause = "StuckTerminating"
 )
 
-// Causes lists every Cause.
+// Causes lists every Cause that a Pending pod can be told.
 func Causes() []Cause {
 	return []Cause{
 		ClaimMissing, ClaimUnbound, VolumeReserved, ReservedVolumeMismatch, NoVolumeAvailable, VolumeZoneHasNoNode, VolumeNodeGone,
-		TopologyLabelMissing, VolumesShareNoZone, AffinityExcludesVolume, ImmediateBinding, SharedClaim, NoNodeSelected,
-		NodesCordoned, NodesTainted, NodesFull, PodLimitReached, AttachLimitReached, AntiAffinity, TopologySpread,
+		VolumeNodesRetired, TopologyLabelMissing, VolumesShareNoZone, AffinityExcludesVolume, ImmediateBinding, SharedClaim, NoNodeSelected,
+		NodesCordoned, NodesTainted, NodesFull, PodTooLarge, ResourceNotOffered, HostPortInUse, PodLimitReached, AttachLimitReached, AntiAffinity, TopologySpread,
 		RolloutDeadlock, PodAffinityUnmatched, SeatKept, WaitingForZone, MaxPerNode, MaxPerZone, ZonePodCapacity, InvalidLimit, Undetermined,
 	}
 }
@@ -60,19 +69,20 @@ type Finding struct {
 	Evidence string `json:"evidence"`
 	// Figures are the part of the evidence that drifts while the cause stays, such as free memory.
 	Figures string `json:"figures,omitempty"`
-	Remedy  string `json:"remedy"`
+	// Remedy is the Alternatives in words.
+	Remedy string `json:"remedy"`
 	// Note says what else the reader would otherwise assume wrongly.
 	Note string `json:"note,omitempty"`
+	// Objects are those involved, with no more than a few nodes and pods.
+	Objects []Object `json:"objects,omitempty"`
+	// Alternatives are best first. There are none if no step is known to help.
+	Alternatives []Alternative `json:"alternatives,omitempty"`
 }
 
-// Same reports whether two findings differ in their figures at most.
+// Same reports whether two findings differ at most in their figures, and in the node that is nearest to fitting.
 func (f Finding) Same(other Finding) bool {
-	f.Figures = other.Figures
-	return f == other
+	return f.Cause == other.Cause && f.Evidence == other.Evidence && f.Note == other.Note && slices.EqualFunc(f.Alternatives, other.Alternatives, Alternative.same)
 }
-
-// MayNeedRebuild reports whether a new volume elsewhere is among the ways to place the pod.
-func (f Finding) MayNeedRebuild() bool { return strings.Contains(f.Remedy, rebuildRemedy) }
 
 // Facts returns the evidence with its figures.
 func (f Finding) Facts() string {
@@ -82,13 +92,21 @@ func (f Finding) Facts() string {
 	return f.Evidence + " (" + f.Figures + ")"
 }
 
-// String has no percent sign: upstream uses the message as a format string.
+const remedyHeading = ". Remedy: "
+
+// shortestFacts is what is kept of the evidence however long the remedy is.
+const shortestFacts = 200
+
+// String shortens the evidence if the remedy would not fit in an Event otherwise.
+// It has no percent sign, since upstream uses a message as a format string.
 func (f Finding) String() string {
-	text := string(f.Cause) + ": " + f.Facts() + ". Remedy: " + f.Remedy + "."
+	plain := strings.NewReplacer("%", " percent").Replace
+	facts, remedy := plain(string(f.Cause)+": "+f.Facts()), plain(remedyHeading+f.Remedy+".")
+	text := Shorten(facts, max(shortestFacts, validation.NoteLengthLimit-len(remedy)-len(ellipsis))) + remedy
 	if f.Note != "" {
-		text += " " + f.Note + "."
+		text += " " + plain(f.Note) + "."
 	}
-	return strings.ReplaceAll(text, "%", " percent")
+	return text
 }
 
 func (f Finding) withNote(note string) Finding {

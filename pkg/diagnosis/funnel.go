@@ -4,106 +4,28 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/interpodaffinity"
-	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodevolumelimits"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/volumebinding"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/volumerestrictions"
-
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	v1 "k8s.io/api/core/v1"
 )
 
-// obstacle is one thing that can keep a pod off a node.
-type obstacle struct {
-	// The obstacle is on a node when one of plugins gives a reason that starts with one of reasons,
-	// and only, if set, holds.
-	plugins, reasons []string
-	only             func(e *exam, position int) bool
-	// explain is called with the nodes that nothing before this obstacle ruled out.
-	explain func(e *exam, nodes []int) Finding
-	// aside describes nodes that the obstacle ruled out when a later one is the cause. Nil says nothing of them.
-	aside func(e *exam, nodes []int) string
-	// ours marks what autoscalers do not simulate, and passing what an operator can clear from a node.
-	ours, passing bool
-}
-
-// obstacles go from rules about whole zones, through rules about nodes, to the state that a node is in.
-// That way the nodes that a finding names are ones that its remedy would open.
-func obstacles() []obstacle {
-	affinity := []string{names.ZonalPodAffinity}
-	spread := []string{names.ZonalTopologySpread}
-	caps := []string{names.PlacementLimits}
-	anyReason := []string{""}
-	return []obstacle{
-		{plugins: []string{stock.VolumeRestrictions}, reasons: []string{volumerestrictions.ErrReasonReadWriteOncePodConflict}, explain: (*exam).claimInUse},
-		{plugins: affinity, reasons: []string{interpodaffinity.ErrReasonAffinityRulesNotMatch}, explain: (*exam).podAffinity, aside: ruledOutBy("the pod's affinity")},
-		{plugins: spread, reasons: []string{podtopologyspread.ErrReasonConstraintsNotMatch}, explain: (*exam).topologySpread, aside: (*exam).spreadAside},
-		{plugins: []string{stock.TaintToleration}, reasons: anyReason, only: (*exam).dedicated, explain: (*exam).tainted},
-		{plugins: caps, reasons: []string{names.ReasonMaxPerZone}, explain: (*exam).maxPerZone, aside: ruledOutBy(names.MaxPerZoneAnnotation)},
-		{plugins: caps, reasons: []string{names.ReasonZoneFull}, explain: (*exam).zoneCapacity, aside: ruledOutBy(names.ZonePodCapacityLabel), ours: true},
-		{plugins: caps, reasons: []string{names.ReasonMaxPerNode}, explain: (*exam).maxPerNode, aside: ruledOutBy(names.MaxPerNodeAnnotation)},
-		{
-			plugins: affinity, explain: (*exam).antiAffinity, aside: (*exam).antiAffinityAside,
-			reasons: []string{interpodaffinity.ErrReasonAntiAffinityRulesNotMatch, interpodaffinity.ErrReasonExistingAntiAffinityRulesNotMatch},
-		},
-		{plugins: slices.Concat(spread, caps, []string{names.VolumeZoneSpread}), reasons: []string{names.ReasonSeatKept}, explain: (*exam).seatKept, aside: (*exam).seatAside, ours: true},
-		{plugins: []string{stock.VolumeBinding}, reasons: []string{string(volumebinding.ErrReasonBindConflict), volumebinding.ErrReasonNotEnoughSpace}, explain: (*exam).noVolume, aside: ruledOutBy("a lack of volumes"), passing: true},
-		condition(stock.NodeUnschedulable, "", nil, (*exam).cordoned),
-		condition(stock.TaintToleration, "", (*exam).taintedBeyondCordon, (*exam).tainted),
-		condition(stock.NodeVolumeLimits, nodevolumelimits.ErrReasonMaxVolumeCountExceeded, nil, (*exam).attachLimit),
-		condition(stock.NodeResourcesFit, "Too many pods", nil, (*exam).podLimit),
-		condition(stock.NodeResourcesFit, "Insufficient ", nil, (*exam).full),
-	}
-}
-
-func condition(plugin, reason string, only func(*exam, int) bool, explain func(*exam, []int) Finding) obstacle {
-	return obstacle{
-		plugins: []string{plugin}, reasons: []string{reason}, only: only, explain: explain, passing: true,
-		aside: func(e *exam, nodes []int) string { return explain(e, nodes).Evidence },
-	}
-}
-
-func ruledOutBy(what string) func(*exam, []int) string {
-	return func(e *exam, nodes []int) string { return e.nodesAre(nodes) + " ruled out by " + what }
-}
-
-// split divides nodes into those that have the obstacle and those that do not.
-func (e *exam) split(o obstacle, nodes []int) (blocked, open []int) {
-	plugins := e.verdicts.active(o.plugins)
-	if len(plugins) == 0 {
-		return nil, nodes
-	}
-	matches := func(reason string) bool {
-		return slices.ContainsFunc(o.reasons, func(prefix string) bool { return strings.HasPrefix(reason, prefix) })
-	}
-	for _, position := range nodes {
-		refuses := func(plugin string) bool { return slices.ContainsFunc(e.verdicts.reasons(plugin, position), matches) }
-		if slices.ContainsFunc(plugins, refuses) && (o.only == nil || o.only(e, position)) {
-			blocked = append(blocked, position)
-		} else {
-			open = append(open, position)
-		}
-	}
-	return blocked, open
-}
+// nodesAsked bounds the nodes that are examined for a message or a remedy, which name only a few.
+const nodesAsked = 100
 
 // funnel removes nodes obstacle by obstacle. The one that removes the last node is the cause.
-func (e *exam) funnel(nodes []int) Finding {
+func (e *exam) funnel(selected []int) Finding {
 	var asides []string
-	all := obstacles()
-	finding := Finding{}
+	var skewed []int
+	var finding Finding
+	nodes, all := selected, e.obstacles(selected)
 	for i, o := range all {
 		blocked, open := e.split(o, nodes)
 		if len(blocked) == 0 {
 			continue
 		}
-		e.unseen = e.unseen || o.ours
+		if e.unseen = e.unseen || o.ours; o.isSpread {
+			skewed = blocked
+		}
 		if len(open) == 0 {
-			finding = o.explain(e, blocked)
-			if o.passing {
-				finding = e.withFurther(finding, all[i+1:], blocked)
-			}
+			finding = e.blockedBy(o, all[i+1:], blocked, selected)
 			break
 		}
 		if nodes = open; o.aside != nil {
@@ -111,11 +33,10 @@ func (e *exam) funnel(nodes []int) Finding {
 		}
 	}
 	if finding.Cause == "" {
-		// The filter for a seat's room runs last, so nothing else is against the nodes that it refused.
-		kept := slices.DeleteFunc(slices.Clone(nodes), func(position int) bool { return e.verdicts.firstRefusal(position).Message() != names.ReasonRoomKept })
-		if finding = e.undetermined(nodes); len(kept) > 0 {
-			finding, e.unseen = e.seatKept(kept), true
-		}
+		finding = e.undetermined(nodes)
+	}
+	if skewed != nil {
+		finding = e.withDrainedDomains(finding, skewed, all)
 	}
 	if e.Home.Tied() && !namesItsVolume(finding.Cause) {
 		finding.Evidence = e.ties() + ", and " + finding.Evidence
@@ -123,20 +44,83 @@ func (e *exam) funnel(nodes []int) Finding {
 	if len(asides) > 0 {
 		finding = finding.withNote("Also, " + strings.Join(asides, "; "))
 	}
+	finding.Alternatives = bestFirst(finding.Alternatives)
 	return finding
 }
 
-// withFurther adds what would still block all of the nodes once the remedy is applied.
-func (e *exam) withFurther(finding Finding, later []obstacle, nodes []int) Finding {
-	for _, o := range later {
-		if blocked, open := e.split(o, nodes); len(open) == 0 {
-			further := o.explain(e, blocked)
-			finding.Evidence += ", and " + further.Evidence
-			finding.Figures = join("; ", finding.Figures, further.Figures)
-			finding.Remedy = strings.TrimSuffix(finding.Remedy, e.orAddANode(nodes)) + " and " + further.Remedy
+// blockedBy explains the obstacle that rules out the last nodes. The remedy opens one of them, or adds one.
+func (e *exam) blockedBy(o obstacle, later []obstacle, blocked, selected []int) Finding {
+	finding := o.explain(e, blocked)
+	finding.Objects = append(finding.Objects, e.nodeObjects(few(blocked))...)
+	candidates := blocked
+	if o.easiest != nil {
+		candidates = o.easiest(e, blocked)
+	}
+	candidates, further := e.narrow(later, candidates)
+	for _, next := range further {
+		if o.passing && next.passing {
+			also := next.explain(e, candidates)
+			finding.Evidence, finding.Figures = finding.Evidence+", and "+also.Evidence, join("; ", finding.Figures, also.Figures)
 		}
 	}
+	ways := e.clearing(o.clear(e, candidates[0]), further, candidates[0])
+	// A node is no remedy for the want of a volume, where a volume would do.
+	if finding.Cause != NoVolumeAvailable || !slices.ContainsFunc(ways, Alternative.isEnough) {
+		key, count := v1.LabelHostname, 1
+		if o.shortfall != nil {
+			key, count = o.shortfall(e, blocked)
+		}
+		ways = append(ways, e.moreNodes(key, count, blocked, selected)...)
+	}
+	finding.Alternatives = append(ways, finding.Alternatives...)
 	return finding
+}
+
+// narrow keeps the nodes that the obstacles leave open, and returns the obstacles that are on all of those.
+func (e *exam) narrow(obstacles []obstacle, nodes []int) (nearest []int, further []obstacle) {
+	nearest = nodes[:min(len(nodes), nodesAsked)]
+	for _, o := range obstacles {
+		_, open := e.split(o, nearest)
+		if o.masked != nil && len(e.verdicts.active(o.plugins)) > 0 {
+			open = slices.DeleteFunc(open, func(position int) bool { return o.masked(e, position) })
+		}
+		if len(open) > 0 {
+			nearest = open
+		} else {
+			further = append(further, o)
+		}
+	}
+	return nearest, further
+}
+
+// clearing adds to each way the steps that clear the further obstacles from a node.
+func (e *exam) clearing(ways []Alternative, further []obstacle, position int) []Alternative {
+	for _, o := range further {
+		next := Alternative{}
+		if options := bestFirst(o.clear(e, position)); len(options) > 0 {
+			next = options[0]
+		} else {
+			next.MoreNeeded = o.explain(e, []int{position}).Evidence
+		}
+		for i := range ways {
+			ways[i] = ways[i].then(next)
+		}
+	}
+	if e.oneToANode() && e.aheadIn(position) > 0 {
+		for i := range ways {
+			ways[i] = ways[i].but(roomWanted)
+		}
+	}
+	return ways
+}
+
+// bestFirst leaves out what may not be enough if something else is. Edits go last, since they restart every replica.
+func bestFirst(all []Alternative) []Alternative {
+	if slices.ContainsFunc(all, func(a Alternative) bool { return a.isEnough() && !a.Has(CheckRebuild) }) {
+		all = slices.DeleteFunc(all, func(a Alternative) bool { return !a.isEnough() })
+	}
+	edits := slices.DeleteFunc(slices.Clone(all), func(a Alternative) bool { return !a.editsTemplate() })
+	return append(slices.DeleteFunc(all, Alternative.editsTemplate), edits...)
 }
 
 func (e *exam) undetermined(nodes []int) Finding {
@@ -151,7 +135,7 @@ func (e *exam) undetermined(nodes []int) Finding {
 		reasons = append(reasons, e.nodes(refused)+": "+reason)
 	}
 	slices.Sort(reasons)
-	return Finding{Cause: Undetermined, Evidence: "the filters refused " + strings.Join(reasons[:min(len(reasons), namesInAList)], "; "), Remedy: "act on those reasons"}
+	return Finding{Cause: Undetermined, Evidence: "the filters refused " + strings.Join(reasons[:min(len(reasons), namesInAList)], "; ")}
 }
 
 func namesItsVolume(cause Cause) bool { return cause == SharedClaim || cause == AffinityExcludesVolume }

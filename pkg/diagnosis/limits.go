@@ -13,34 +13,73 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/skew"
 )
 
+func (e *exam) caps() limits.Caps {
+	caps, _ := limits.CapsOf(e.Pod) // an unreadable one is reported by itself
+	return caps
+}
+
 func (e *exam) maxPerNode(nodes []int) Finding {
-	caps, _ := limits.CapsOf(e.Pod) // an unreadable one was reported before
-	finding := e.capped(MaxPerNode, names.MaxPerNodeAnnotation, caps.PerNode, e.Topology.Domains(v1.LabelHostname), nodes, e.nodesAre(nodes))
-	finding.Remedy += e.in(nodes) + ", or raise the limit"
-	return e.blameClaims(finding)
+	return e.capped(MaxPerNode, names.MaxPerNodeAnnotation, e.caps().PerNode, e.Topology.Domains(v1.LabelHostname), nodes, e.nodesAre(nodes))
 }
 
 func (e *exam) maxPerZone(nodes []int) Finding {
-	caps, _ := limits.CapsOf(e.Pod) // an unreadable one was reported before
 	zones := domainNames(e.Topology.Zones(), nodes)
-	finding := e.capped(MaxPerZone, names.MaxPerZoneAnnotation, caps.PerZone, e.Topology.Zones(), nodes, List(zones)+plural(len(zones), " is", " are"))
-	finding.Remedy += ", or raise the limit"
-	return e.blameClaims(finding)
+	return e.capped(MaxPerZone, names.MaxPerZoneAnnotation, e.caps().PerZone, e.Topology.Zones(), nodes, List(zones)+plural(len(zones), " is", " are"))
 }
 
 func (e *exam) capped(cause Cause, annotation string, limit int, domains *reach.Domains, nodes []int, subject string) Finding {
 	blocked := e.Topology.SetOf(nodes)
 	var present []string
+	var pods []*v1.Pod
 	for _, sibling := range e.Siblings() {
 		if sibling.State == seats.Present && blocked.Touches(domains, sibling.Node) {
-			present = append(present, sibling.Name)
+			present, pods = append(present, sibling.Name), append(pods, sibling.Pod())
 		}
 	}
-	return Finding{
-		Cause:    cause,
-		Evidence: join(", with ", fmt.Sprintf("%s at %s: %d for %s", subject, annotation, limit, e.Self.Group), List(present)),
-		Remedy:   "add " + e.more(e.domainsFor(limit), domains.Key),
+	return e.blameClaims(Finding{Cause: cause, Objects: podObjects(few(pods)),
+		Evidence: join(", with ", fmt.Sprintf("%s at %s: %d for %s", subject, annotation, limit, e.Self.Group), List(present))})
+}
+
+func (e *exam) raiseMaxPerNode(position int) []Alternative {
+	return e.raiseCap(names.MaxPerNodeAnnotation, e.caps().PerNode, e.Topology.Domains(v1.LabelHostname), position)
+}
+
+func (e *exam) raiseMaxPerZone(position int) []Alternative {
+	return e.raiseCap(names.MaxPerZoneAnnotation, e.caps().PerZone, e.Topology.Zones(), position)
+}
+
+func (e *exam) raiseCap(annotation string, limit int, domains *reach.Domains, position int) []Alternative {
+	present, absent := e.siblingsBeside(domains, position)
+	return []Alternative{do(Step{Action: RaiseLimit, Key: annotation, Value: max(limit, present+absent) + 1}).but(e.capacityUnchecked(position))}
+}
+
+// siblingsBeside counts the members that are in a node's domain, and those that may come back to it.
+func (e *exam) siblingsBeside(domains *reach.Domains, position int) (present, absent int) {
+	here := e.Topology.SetOf([]int{position})
+	for _, sibling := range e.Siblings() {
+		if sibling.State == seats.Present && here.Touches(domains, sibling.Node) {
+			present++
+		} else if sibling.KeepsSeat() && sibling.Home.Touches(domains, position) {
+			absent++
+		}
 	}
+	return present, absent
+}
+
+func (e *exam) isAtMaxPerNode(position int) bool {
+	if e.caps().PerNode == 0 {
+		return false
+	}
+	present, _ := e.siblingsBeside(e.Topology.Domains(v1.LabelHostname), position)
+	return present >= e.caps().PerNode
+}
+
+func (e *exam) nodesUnderCap([]int) (key string, count int) {
+	return v1.LabelHostname, e.domainsFor(e.caps().PerNode)
+}
+
+func (e *exam) zonesUnderCap([]int) (key string, count int) {
+	return e.Topology.Zones().Key, e.domainsFor(e.caps().PerZone)
 }
 
 // domainsFor counts the new domains that the pods still to be placed need, at so many in each.
@@ -48,8 +87,7 @@ func (e *exam) domainsFor(limit int) int { return (e.stillToPlace() + limit - 1)
 
 // cappedByConstraint is for a cap in stock terms, which stands for the pod's annotation if it has the same one.
 func (e *exam) cappedByConstraint(census *skew.Census, nodes []int, crowd []*v1.Pod) Finding {
-	caps, _ := limits.CapsOf(e.Pod) // an unreadable one was reported before
-	limit, key := int(census.MaxSkew), census.TopologyKey
+	caps, limit, key := e.caps(), int(census.MaxSkew), census.TopologyKey
 	var finding Finding
 	switch {
 	case key == v1.LabelHostname && caps.PerNode == limit:
@@ -60,8 +98,7 @@ func (e *exam) cappedByConstraint(census *skew.Census, nodes []int, crowd []*v1.
 		domains := domainNames(census.Domains, nodes)
 		return e.blameClaims(Finding{Cause: TopologySpread,
 			Evidence: join(", with ", fmt.Sprintf("%s %s at the cap of %d that maxSkew sets on %s while minDomains is not reached",
-				List(domains), plural(len(domains), "is", "are"), limit, key), e.podNames(crowd)),
-			Remedy: "add " + e.more(e.domainsFor(limit), key) + ", or raise maxSkew"})
+				List(domains), plural(len(domains), "is", "are"), limit, key), e.podNames(crowd)), Objects: podObjects(few(crowd))})
 	}
 	return finding.withNote("The spread constraint's maxSkew states the same limit, so raise both in the pod template")
 }
@@ -73,6 +110,17 @@ func (e *exam) zoneCapacity(nodes []int) Finding {
 		full = append(full, fmt.Sprintf("%s (%d)", zones.Names[zone], capacities[zone]))
 	}
 	return Finding{Cause: ZonePodCapacity,
-		Evidence: fmt.Sprintf("%s %s as many pods as the node label %s allows", List(full), plural(len(full), "holds", "hold"), names.ZonePodCapacityLabel),
-		Remedy:   "remove pods from there, raise the label, or add a node in another zone"}
+		Evidence: fmt.Sprintf("%s %s as many pods as the node label %s allows", List(full), plural(len(full), "holds", "hold"), names.ZonePodCapacityLabel)}
+}
+
+// capacityUnchecked is for where the filter has not got as far as the zone's capacity.
+func (e *exam) capacityUnchecked(position int) string {
+	if _, limited := limits.Capacities(e.Topology)[e.Topology.Zones().Of[position]]; limited && e.Home.HasChoice(e.Topology.Zones()) {
+		return "the zone must be under its " + names.ZonePodCapacityLabel
+	}
+	return ""
+}
+
+func (e *exam) raiseZoneCapacity(position int) []Alternative {
+	return []Alternative{do(Step{Action: RaiseZoneCapacity, Zones: []string{e.Topology.Zones().NameOf(position)}})}
 }

@@ -4,13 +4,15 @@ import (
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	storage "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
 
-// differences says why the binder will not pair a claim with the volume that is reserved for it.
+// differences says why the binder will not pair a claim with a volume that is free, or reserved for it.
 func differences(claim reach.Claim) (found []string) {
 	volume := claim.Volume
 	note := func(differ bool, field, asked, offered string) {
@@ -33,6 +35,9 @@ func differences(claim reach.Claim) (found []string) {
 	if volume.Spec.ClaimRef == nil {
 		named("storageClassName", storage.GetPersistentVolumeClaimClass(claim.PersistentVolumeClaim), storage.GetPersistentVolumeClass(volume))
 	}
+	if selector, err := metav1.LabelSelectorAsSelector(claim.Spec.Selector); err == nil && claim.Spec.Selector != nil && volume.Spec.ClaimRef == nil && claim.Spec.VolumeName == "" {
+		note(!selector.Matches(labels.Set(volume.Labels)), "the labels", selector.String(), "others")
+	}
 	// Where the two name each other, it checks nothing.
 	if volume.Spec.ClaimRef != nil && claim.Spec.VolumeName != "" {
 		return nil
@@ -40,12 +45,14 @@ func differences(claim reach.Claim) (found []string) {
 	return found
 }
 
-func mismatch(claim reach.Claim) Finding {
+func (e *exam) mismatch(claim reach.Claim) Finding {
 	finding := Finding{
 		Cause:    ReservedVolumeMismatch,
 		Evidence: fmt.Sprintf("volume %s is reserved for claim %s, but %s", claim.Volume.Name, claim.Name, join(", and ", differences(claim)...)),
-		Remedy:   "correct the volume, or make the claim again so that it matches; the claim holds no data yet",
 	}
+	correct, more := volumeFor(CorrectVolume, claim, ""), e.moreFor(e.Topology.Home(claim.BoundTo(claim.Volume)).Nodes)
+	correct.Objects = []Object{volumeObject(claim.Volume.Name)}
+	finding.Alternatives = []Alternative{do(correct).but(more), do(on(RecreateEmptyClaim, claimObject(claim))).but(more)}
 	if claim.Tie == reach.Mismatched {
 		return finding.withNote("To start with an empty volume instead, point the volume's spec.claimRef at another name")
 	}

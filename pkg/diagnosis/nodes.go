@@ -6,54 +6,118 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
-// orAddANode completes a remedy. A new node is no help to a local volume.
-func (e *exam) orAddANode(nodes []int) string {
-	if e.Home.Local() {
-		return ""
-	}
-	return ", or add 1 more node" + e.in(nodes)
+// isTrouble tells a taint that reports a node's state, and goes with it, from one that sets the node aside for others.
+func isTrouble(taint v1.Taint) bool {
+	return snapshot.ReadinessUnder(taint.Key) != snapshot.Closed && taint.Key != v1.TaintNodeUnschedulable
 }
 
-// dedicated tells a node that is set aside for others from one that is in trouble.
-func (e *exam) dedicated(position int) bool {
-	taint, _ := e.Untolerated(position)
-	return !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
-}
+func isDedication(taint v1.Taint) bool { return snapshot.ReadinessUnder(taint.Key) == snapshot.Closed }
 
-func (e *exam) taintedBeyondCordon(position int) bool {
-	taint, _ := e.Untolerated(position)
-	return taint.Key != v1.TaintNodeUnschedulable
-}
-
-func (e *exam) cordoned(nodes []int) Finding {
-	return Finding{Cause: NodesCordoned, Evidence: e.nodesAre(nodes) + " cordoned", Remedy: "uncordon " + plural(len(nodes), "it", "one") + e.orAddANode(nodes)}
-}
-
-func (e *exam) tainted(nodes []int) Finding {
-	taints := make([]string, len(nodes))
-	for i, position := range nodes {
-		taint, _ := e.Untolerated(position)
-		taints[i] = taint.ToString()
-	}
-	remedy := "repair the node"
-	if slices.ContainsFunc(nodes, e.dedicated) {
-		remedy = "tolerate or remove the taint"
-		if len(e.SpreadConstraints) > 0 && !e.Home.Tied() {
-			remedy += ", set nodeTaintsPolicy: Honor on the spread constraints"
+// taints returns those of a kind that keep the pod off a node.
+func (e *exam) taints(position int, kind func(v1.Taint) bool) (found []v1.Taint) {
+	for _, taint := range e.Nodes[position].Node().Spec.Taints {
+		if kind(taint) && helper.DoNotScheduleTaintsFilterFunc()(&taint) && !corehelpers.TolerationsTolerateTaint(klog.Background(), e.Pod.Spec.Tolerations, &taint, true) {
+			found = append(found, taint)
 		}
 	}
-	return Finding{Cause: NodesTainted, Evidence: e.nodesAre(nodes) + " tainted with " + List(taints), Remedy: remedy + e.orAddANode(nodes)}.withNote(e.immediateNote())
+	return found
+}
+
+func (e *exam) dedicated(position int) bool { return e.taints(position, isDedication) != nil }
+
+func (e *exam) troubled(position int) bool { return e.taints(position, isTrouble) != nil }
+
+func (e *exam) isCordoned(position int) bool { return e.Nodes[position].Node().Spec.Unschedulable }
+
+func (e *exam) cordoned(nodes []int) Finding {
+	return Finding{Cause: NodesCordoned, Evidence: e.nodesAre(nodes) + " cordoned"}
+}
+
+func (e *exam) uncordon(position int) []Alternative {
+	return []Alternative{do(on(Uncordon, e.node(position)))}
+}
+
+func (e *exam) tainted(nodes []int, kind func(v1.Taint) bool) Finding {
+	var taints []v1.Taint
+	for _, position := range nodes {
+		taints = append(taints, e.taints(position, kind)...)
+	}
+	return Finding{Cause: NodesTainted, Evidence: e.nodesAre(nodes) + " tainted with " + taintList(taints)}.withNote(e.immediateNote())
+}
+
+func (e *exam) dedicatedNodes(nodes []int) Finding { return e.tainted(nodes, isDedication) }
+
+func (e *exam) troubledNodes(nodes []int) Finding {
+	finding := e.tainted(nodes, isTrouble)
+	if e.Home.Local() && isDead(e.Nodes[nodes[0]].Node()) {
+		return e.orRebuild(finding, e.tying()...)
+	}
+	return finding
+}
+
+func (e *exam) clearDedication(position int) []Alternative {
+	taints := e.taints(position, isDedication)
+	remove := do(Step{Action: RemoveTaints, Objects: []Object{e.node(position)}, Taints: taints})
+	// Such a node is on its way out, whatever the pod tolerates.
+	if slices.ContainsFunc(taints, func(t v1.Taint) bool {
+		return t.Key == "ToBeDeletedByClusterAutoscaler" || strings.HasPrefix(t.Key, "karpenter.sh/disrupt")
+	}) {
+		return []Alternative{remove.but("an autoscaler is removing that node")}
+	}
+	return []Alternative{remove, do(Step{Action: Tolerate, Taints: taints})}
+}
+
+func (e *exam) repair(position int) []Alternative {
+	return []Alternative{do(Step{Action: RepairNode, Objects: []Object{e.node(position)}, Taints: e.taints(position, isTrouble)})}
 }
 
 func (e *exam) attachLimit(nodes []int) Finding {
-	return Finding{Cause: AttachLimitReached, Evidence: e.nodesAre(nodes) + " at the attach limit for volumes",
-		Remedy: "move a pod with a volume away" + e.orAddANode(nodes)}
+	return Finding{Cause: AttachLimitReached, Evidence: e.nodesAre(nodes) + " at the attach limit for volumes"}
+}
+
+func (e *exam) freeAttachments(position int) []Alternative {
+	way := do(on(FreeAttachments, e.node(position)))
+	if e.mayLackAttachments(position, e.stays) {
+		way = way.but("the pods that can move may not free enough")
+	}
+	return []Alternative{way}
+}
+
+// mayLackAttachments counts the claims of the pod, and of some of a node's pods, against the node's lowest limit.
+// Unlike the filter it needs no driver, which a claim that does not exist yet cannot name.
+func (e *exam) mayLackAttachments(position int, counts func(*v1.Pod) bool) bool {
+	mounted := sets.New(podClaims(e.Pod)...)
+	csiNode, err := e.csiNodes.Get(e.Topology.Node(position).Name)
+	if err != nil || len(mounted) == 0 {
+		return false
+	}
+	for _, info := range e.Nodes[position].GetPods() {
+		if claims := podClaims(info.GetPod()); claims != nil && counts(info.GetPod()) {
+			mounted.Insert(claims...)
+		}
+	}
+	return slices.ContainsFunc(csiNode.Spec.Drivers, func(driver storagev1.CSINodeDriver) bool {
+		return driver.Allocatable != nil && driver.Allocatable.Count != nil && len(mounted) > int(*driver.Allocatable.Count)
+	})
+}
+
+func podClaims(pod *v1.Pod) (claims []Object) {
+	for name := range reach.ClaimNames(pod) {
+		claims = append(claims, Object{KindClaim, pod.Namespace, name})
+	}
+	return claims
 }
 
 func (e *exam) podLimit(nodes []int) Finding {
@@ -61,53 +125,14 @@ func (e *exam) podLimit(nodes []int) Finding {
 	for _, position := range nodes {
 		limit = max(limit, e.Nodes[position].GetAllocatable().GetAllowedPodNumber())
 	}
-	return Finding{Cause: PodLimitReached, Evidence: fmt.Sprintf("%s at the limit of %s%d pods", e.nodesAre(nodes), plural(len(nodes), "", "up to "), limit),
-		Remedy: "move a pod away or raise the kubelet's maxPods" + e.orAddANode(nodes)}
+	return Finding{Cause: PodLimitReached, Evidence: fmt.Sprintf("%s at the limit of %s%d pods", e.nodesAre(nodes), plural(len(nodes), "", "up to "), limit)}
 }
 
-func (e *exam) full(nodes []int) Finding {
-	var short []string
-	for _, position := range nodes {
-		for _, reason := range e.verdicts.reasons(stock.NodeResourcesFit, position) {
-			if name, ok := strings.CutPrefix(reason, "Insufficient "); ok && !slices.Contains(short, name) {
-				short = append(short, name)
-			}
-		}
+func (e *exam) freePodSlot(position int) []Alternative {
+	node := e.Nodes[position]
+	if staying := slices.DeleteFunc(slices.Clone(node.GetPods()), func(info fwk.PodInfo) bool { return !e.stays(info.GetPod()) }); len(staying) >= node.GetAllocatable().GetAllowedPodNumber() {
+		return nil
 	}
-	slices.Sort(short)
-	var figures []string
-	for _, name := range short[:min(len(short), namesInAList)] {
-		figures = append(figures, e.closestMiss(v1.ResourceName(name), nodes))
-	}
-	resources := strings.Join(short, " or ")
-	return Finding{Cause: NodesFull, Evidence: e.nodesAre(nodes) + " short of " + resources, Figures: join("; ", figures...),
-		Remedy: "free " + resources + " there or lower the pod's requests" + e.orAddANode(nodes)}
-}
-
-// closestMiss gives the need and the most that is free, among the nodes that lack the resource.
-func (e *exam) closestMiss(name v1.ResourceName, nodes []int) string {
-	best, bestFree := -1, int64(0)
-	for _, position := range nodes {
-		if !slices.Contains(e.verdicts.reasons(stock.NodeResourcesFit, position), "Insufficient "+string(name)) {
-			continue
-		}
-		if free := snapshot.Free(e.Nodes[position], name); best < 0 || free > bestFree {
-			best, bestFree = position, free
-		}
-	}
-	if needs := snapshot.Amount(e.Info.CalculateResource().Resource, name); needs > bestFree {
-		return fmt.Sprintf("%s: needs %s, %s has %s free", name, amount(name, needs), e.Topology.Node(best).Name, amount(name, max(0, bestFree)))
-	}
-	return fmt.Sprintf("%s: what is free on %s is kept for a nominated pod", name, e.Topology.Node(best).Name)
-}
-
-func amount(name v1.ResourceName, value int64) string {
-	const mebibyte = 1 << 20
-	switch {
-	case name == v1.ResourceCPU:
-		return resource.NewMilliQuantity(value, resource.DecimalSI).String()
-	case value >= mebibyte:
-		value -= value % mebibyte
-	}
-	return resource.NewQuantity(value, resource.BinarySI).String()
+	one := v1.ResourceList{v1.ResourcePods: *resource.NewQuantity(1, resource.DecimalSI)}
+	return []Alternative{do(Step{Action: FreeResources, Objects: []Object{e.node(position)}, Resources: one}).but(e.roomIsWanted(position))}
 }

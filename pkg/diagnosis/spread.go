@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -13,14 +14,10 @@ import (
 // violated returns the census of the hard constraint that rules out most of the nodes, and the pods that crowd them.
 func (e *exam) violated(nodes []int) (worst *skew.Census, crowd []*v1.Pod) {
 	most := 0
-	for _, constraint := range skew.Hard(e.View) {
-		census, err := constraint.Census(e.Home.HasChoice(constraint.Domains))
-		if err != nil || constraint.Returns() {
-			continue
-		}
+	for _, census := range e.censuses(skew.Hard(e.View)) {
 		skewAt, over := census.Skews(), 0
 		for _, position := range nodes {
-			if constraint.Domains.Of[position] != reach.None && skewAt(position) > int(constraint.MaxSkew) {
+			if census.Domains.Of[position] != reach.None && skewAt(position) > int(census.MaxSkew) {
 				over++
 			}
 		}
@@ -53,28 +50,86 @@ func (e *exam) topologySpread(nodes []int) Finding {
 	if census == nil {
 		for _, constraint := range skew.Hard(e.View) {
 			if constraint.Domains.Of[nodes[0]] == reach.None {
-				return labelMissing(constraint.TopologyKey, "spread constraint", e.nodes(nodes))
+				return e.labelMissing(constraint.TopologyKey, "spread constraint", nodes)
 			}
 		}
 		return e.undetermined(nodes)
 	}
 	key := census.TopologyKey
-	finding := Finding{Cause: TopologySpread, Evidence: join(" beside ",
+	finding := Finding{Cause: TopologySpread, Objects: podObjects(few(crowd)), Evidence: join(" beside ",
 		fmt.Sprintf("the pod would exceed maxSkew %d on %s in %s", census.MaxSkew, key, List(domainNames(census.Domains, nodes))), e.podNames(crowd))}
 	_, missing := census.Lowest()
 	switch {
 	case e.Home.Fixes(key):
-		finding.Remedy = "rebuild a member in another domain, or use whenUnsatisfiable: ScheduleAnyway"
 	case limits.IsCap(census.TopologySpreadConstraint) && missing > 0:
 		return e.cappedByConstraint(census, nodes, crowd)
 	case missing > 0:
 		finding.Evidence += fmt.Sprintf(", since minDomains asks for %d domains", census.DomainsWanted())
-		finding.Remedy = "add " + e.more(min(missing, e.domainsFor(int(census.MaxSkew))), key) + ", or lower minDomains"
-	default:
-		finding.Remedy = "add 1 more node that the pod can use in the emptiest domain, or raise maxSkew"
-		if key == v1.LabelHostname {
-			finding.Remedy = "add 1 more node" + e.in(nodes) + ", or raise maxSkew"
-		}
 	}
 	return e.blameClaims(finding)
+}
+
+func (e *exam) spreadShortfall(nodes []int) (key string, count int) {
+	census, _ := e.violated(nodes)
+	if census == nil {
+		return v1.LabelHostname, 1
+	}
+	_, missing := census.Lowest()
+	return census.TopologyKey, max(1, min(missing, e.domainsFor(int(census.MaxSkew))))
+}
+
+func (e *exam) clearSpread(position int) []Alternative {
+	var raise, lower Alternative
+	for _, census := range e.censuses(skew.Hard(e.View)) {
+		key := census.TopologyKey
+		if census.Domains.Of[position] == reach.None {
+			return []Alternative{do(e.addLabel(key, position)).but("the constraint must then allow that domain")}
+		}
+		if needed := census.Skews()(position); needed > int(census.MaxSkew) {
+			raise = raise.then(do(Step{Action: RaiseMaxSkew, Key: key, Value: needed}))
+		}
+		if _, missing := census.Lowest(); missing > 0 && !limits.IsCap(census.TopologySpreadConstraint) {
+			lower = lower.then(do(Step{Action: LowerMinDomains, Key: key, Value: census.DomainsWanted() - missing}))
+		}
+	}
+	switch {
+	case lower.Steps != nil && e.spreadAllows(func(c *v1.TopologySpreadConstraint) {
+		if !limits.IsCap(*c) {
+			c.MinDomains = nil
+		}
+	})(position):
+		return []Alternative{lower}
+	case raise.Steps != nil:
+		return []Alternative{raise}
+	}
+	return nil
+}
+
+// spreadAllows returns the verdicts of the pod's hard constraints, were each of them edited.
+func (e *exam) spreadAllows(edit func(*v1.TopologySpreadConstraint)) func(position int) bool {
+	var edited []v1.TopologySpreadConstraint
+	for _, constraint := range skew.Hard(e.View) {
+		edit(&constraint.TopologySpreadConstraint)
+		edited = append(edited, constraint.TopologySpreadConstraint)
+	}
+	var refusals []func(int) bool
+	for _, census := range e.censuses(skew.Of(e.View, edited)) {
+		skewAt := census.Skews()
+		refusals = append(refusals, func(position int) bool {
+			return census.Domains.Of[position] == reach.None || skewAt(position) > int(census.MaxSkew)
+		})
+	}
+	return func(position int) bool {
+		return !slices.ContainsFunc(refusals, func(refuses func(int) bool) bool { return refuses(position) })
+	}
+}
+
+// censuses counts for those of the constraints that the pod's return does not lift.
+func (e *exam) censuses(constraints []skew.Constraint) (all []*skew.Census) {
+	for _, constraint := range constraints {
+		if census, err := constraint.Census(e.Home.HasChoice(constraint.Domains)); err == nil && !constraint.Returns() {
+			all = append(all, census)
+		}
+	}
+	return all
 }

@@ -3,17 +3,13 @@ package diagnosis
 import (
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	storage "k8s.io/component-helpers/storage/volume"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
-
-const rebuildRemedy = "delete the claim and the pod to rebuild the member elsewhere, if its data can be lost"
 
 // ties says where the pod's volumes hold it.
 func (e *exam) ties() string {
@@ -34,60 +30,119 @@ func (e *exam) ties() string {
 }
 
 func (e *exam) noHome() Finding {
-	for _, claim := range e.tying() {
+	tying := e.tying()
+	for _, claim := range tying {
 		if len(e.Topology.Home(claim).Nodes) == 0 {
 			return e.unreachable(claim).withNote(e.immediateNote())
 		}
 	}
-	return e.blameImmediate(Finding{Cause: VolumesShareNoZone, Evidence: e.ties() + ", and no node reaches them all",
-		Remedy: "restore one of the claims from a snapshot beside the other, or delete it if its data can be lost"})
+	kept, apart := tying[:1:1], Step{Action: CopyClaims}
+	for _, claim := range tying[1:] {
+		if e.Topology.Home(kept...).Overlaps(e.Topology.Home(claim)) {
+			kept = append(kept, claim)
+		} else {
+			apart.Objects = append(apart.Objects, claimObject(claim))
+		}
+	}
+	home := e.Topology.Home(kept...)
+	best, more := e.nextObstacle(e.selected(home.Nodes))
+	if best == reach.None {
+		best = home.Nodes[0]
+	}
+	if apart.Zones = domainNames(e.Topology.Zones(), []int{best}); home.Local() || apart.Zones == nil {
+		apart.Zones, apart.Labels = nil, term{equals(v1.LabelHostname, e.Topology.Node(best).Labels[v1.LabelHostname])}
+	}
+	finding := Finding{Cause: VolumesShareNoZone, Evidence: e.ties() + ", and no node reaches them all", Alternatives: []Alternative{do(apart).but(more)}}
+	return e.blameImmediate(e.orRebuild(finding, tying...))
 }
 
+// unreachable is for a claim whose volume no node can use.
 func (e *exam) unreachable(claim reach.Claim) Finding {
+	others := e.Topology.Home(slices.DeleteFunc(e.tying(), func(other reach.Claim) bool { return other.SamePlace(claim) })...)
 	if claim.Tie == reach.Chosen {
+		release := on(ReleaseClaim)
+		for _, other := range e.tying() {
+			if other.SamePlace(claim) {
+				release.Objects = append(release.Objects, claimObject(other))
+			}
+		}
 		return Finding{Cause: VolumeNodeGone, Evidence: fmt.Sprintf("the volume of claim %s was ordered on node %s, which is gone", claim.Name, claim.Node),
-			Remedy: fmt.Sprintf("remove the annotation %s from the claim", storage.AnnSelectedNode)}
+			Objects: []Object{nodeNamed(claim.Node)}, Alternatives: []Alternative{do(release).but(e.moreFor(others.Nodes))}}
 	}
 	demands := claim.Demands()
 	needs := fmt.Sprintf("volume %s of claim %s needs a node with %s", claim.Volume.Name, claim.Name, describeTerms(demands))
-	unmet := slices.DeleteFunc(slices.Concat(demands...), func(r v1.NodeSelectorRequirement) bool {
-		return r.Operator != v1.NodeSelectorOpIn || slices.ContainsFunc(r.Values, func(value string) bool { return e.Topology.Domains(r.Key).Named(value) != nil })
-	})
-	for _, r := range unmet {
-		for _, value := range r.Values {
-			if keys := e.Topology.KeysWithValue(value); len(keys) > 0 && value != "" {
-				return Finding{Cause: TopologyLabelMissing,
-					Evidence: fmt.Sprintf("%s; no node has that label, but the value %s is under %s on %s", needs, value, List(keys), e.nodes(e.Topology.Domains(keys[0]).Named(value))),
-					Remedy:   fmt.Sprintf("label those nodes %s=%s, or run the storage driver that does", r.Key, value)}
-			}
-		}
+	if finding, ok := e.underAnotherKey(needs, demands, others); ok {
+		return finding
 	}
+	unmet := slices.DeleteFunc(slices.Concat(demands...), func(r v1.NodeSelectorRequirement) bool {
+		return !isList(r) || slices.ContainsFunc(r.Values, func(value string) bool { return e.Topology.Domains(r.Key).Named(value) != nil })
+	})
+	if gone := valuesOf(unmet, e.listsNodes); len(gone) > 0 {
+		return e.nodesGone(claim, needs, gone, others)
+	}
+	zones := valuesOf(slices.Concat(demands...), func(r v1.NodeSelectorRequirement) bool { return isList(r) && e.namesZone(r.Key) })
+	finding := Finding{Cause: VolumeZoneHasNoNode, Alternatives: e.firstNode(zones)}
 	for _, r := range unmet {
-		if name := strings.ToLower(path.Base(r.Key)); strings.Contains(name, "node") || strings.Contains(name, "host") {
-			return Finding{Cause: VolumeNodeGone, Evidence: needs + ", and that node is gone", Remedy: "bring the node back, or " + rebuildRemedy}
-		}
-		if len(e.Topology.Domains(r.Key).Names) == 0 {
-			return Finding{Cause: TopologyLabelMissing, Evidence: needs + ", and no node has the label " + r.Key + " at all",
-				Remedy: "run the storage driver that sets the label, or add a node that has it"}
+		if len(e.Topology.Domains(r.Key).Names) == 0 && len(e.Nodes) > 0 {
+			finding.Cause, finding.Evidence = TopologyLabelMissing, needs+", and no node has the label "+r.Key+" at all"
+			return finding.withNote("A storage driver sets such a label on the nodes that can use its volumes, so check that it runs")
 		}
 	}
 	if len(unmet) == 0 && len(claim.Volume.Labels) > 0 {
 		needs += " that also fits the volume's zone labels"
 	}
-	return Finding{Cause: VolumeZoneHasNoNode, Evidence: needs + ", and there is none", Remedy: "add a node there, or " + rebuildRemedy}
+	finding.Evidence = needs + ", and there is none"
+	return e.orRebuild(finding, claim)
+}
+
+// valuesOf returns the values of the requirements that pass a test, sorted.
+func valuesOf(requirements term, passes func(v1.NodeSelectorRequirement) bool) (values []string) {
+	for _, r := range requirements {
+		if passes(r) {
+			values = append(values, r.Values...)
+		}
+	}
+	slices.Sort(values)
+	return slices.Compact(values)
+}
+
+// nodesGone is for a volume that lists nodes by name. others is what the pod's other volumes reach.
+func (e *exam) nodesGone(claim reach.Claim, needs string, gone []string, others *reach.Set) Finding {
+	restore := on(RestoreNode)
+	for _, name := range gone {
+		restore.Objects = append(restore.Objects, nodeNamed(name))
+	}
+	back := do(restore)
+	if others.Tied() || e.hasWideRules() {
+		back = back.but(rulesUnchecked)
+	}
+	finding := Finding{Cause: VolumeNodeGone, Objects: slices.Clone(restore.Objects), Evidence: needs + ", and that node is gone", Alternatives: []Alternative{back}}
+	// One term may name the one node under several keys.
+	if demands := claim.Demands(); len(gone) == 1 || (len(demands) == 1 && !slices.ContainsFunc(demands[0], func(r v1.NodeSelectorRequirement) bool { return e.listsNodes(r) && len(r.Values) > 1 })) {
+		return e.orRebuild(finding, claim)
+	}
+	volume := volumeObject(claim.Volume.Name)
+	update := do(on(UpdateVolumeNodes, volume)).but("the pod must fit on one of those")
+	if !reach.Retained(claim.Volume) {
+		update = do(on(RetainVolume, volume)).then(update)
+	}
+	finding.Cause, finding.Alternatives = VolumeNodesRetired, []Alternative{update, back}
+	finding.Evidence = fmt.Sprintf("replicated volume %s of claim %s lists only nodes that are gone: %s", volume.Name, claim.Name, List(gone))
+	return finding.withNote("The data may be fine: a storage system moves replicas to other nodes without updating the volume's node affinity")
 }
 
 func (e *exam) noneSelected() Finding {
 	if len(e.Nodes) == 0 {
-		return Finding{Cause: NoNodeSelected, Evidence: "the cluster has no node", Remedy: "add a node"}
+		return Finding{Cause: NoNodeSelected, Evidence: "the cluster has no node", Alternatives: e.firstNode(nil)}
 	}
-	wants := e.nodeAffinity()
+	best, more := e.nextObstacle(e.Home.Nodes)
+	wants, widen := e.nodeAffinity(), do(on(WidenNodeAffinity, e.node(best))).but(more)
 	if !e.Home.Tied() {
-		return Finding{Cause: NoNodeSelected, Evidence: "no node matches the pod's " + wants, Remedy: "add or label such a node, or change the pod template"}
+		return Finding{Cause: NoNodeSelected, Evidence: "no node matches the pod's " + wants, Alternatives: append(e.firstNode(nil), widen)}
 	}
-	return e.blameImmediate(Finding{Cause: AffinityExcludesVolume,
-		Evidence: fmt.Sprintf("%s, and no node there matches the pod's %s", e.ties(), wants),
-		Remedy:   "widen the pod template's node affinity or add a matching node there, or " + rebuildRemedy})
+	finding := Finding{Cause: AffinityExcludesVolume, Evidence: fmt.Sprintf("%s, and no node there matches the pod's %s", e.ties(), wants),
+		Alternatives: append(e.firstNode(domainNames(e.Topology.Zones(), e.Home.Nodes)), widen)}
+	return e.blameImmediate(e.orRebuild(finding, e.tying()...))
 }
 
 func (e *exam) nodeAffinity() string {
@@ -100,9 +155,9 @@ func (e *exam) nodeAffinity() string {
 		selector = "nodeSelector (" + List(labels) + ")"
 	}
 	if a := e.Pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		var alternatives [][]v1.NodeSelectorRequirement
-		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			alternatives = append(alternatives, slices.Concat(term.MatchExpressions, term.MatchFields))
+		var alternatives []term
+		for _, t := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+			alternatives = append(alternatives, slices.Concat(t.MatchExpressions, t.MatchFields))
 		}
 		affinity = "node affinity (" + describeTerms(alternatives[:min(len(alternatives), namesInAList)]) + ")"
 	}

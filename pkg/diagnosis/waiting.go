@@ -6,9 +6,6 @@ import (
 	"strings"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 )
@@ -24,33 +21,32 @@ type ZoneWait struct {
 	Declined bool
 }
 
-// ZoneWaitIn returns what a Pending pod has been told of its wait, or "".
-func ZoneWaitIn(pod *v1.Pod) string {
-	_, condition := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
-	if condition == nil || pod.Spec.NodeName != "" {
-		return ""
-	}
-	_, text, _ := strings.Cut(condition.Message, string(WaitingForZone)+": ")
-	return text
-}
-
 // ForProvisioner describes the wait of a pod that has found a node, and whose volume may be refused there again.
 func (w *ZoneWait) ForProvisioner(view *podview.View) Finding {
-	return w.finding(view, Finding{Evidence: "the provisioner has refused the volume there", Remedy: "see the claim's Events for a quota or a lack of capacity"})
+	wait := do(on(WaitForClaim, Object{KindClaim, view.Pod.Namespace, view.NewVolume})).but("the provisioner may lack quota or capacity")
+	return w.finding(view, Finding{Evidence: "the provisioner has refused the volume there", Alternatives: []Alternative{wait}}, "").worded(view.Pod)
 }
 
 // waiting says what keeps the pod out of the awaited zones.
 func (e *exam) waiting(selected []int) Finding {
 	w, zones := e.Wait, e.Topology.Zones()
-	nodes := slices.DeleteFunc(selected, func(position int) bool { return !slices.Contains(w.Zones, zones.Of[position]) })
-	obstacle := Finding{Evidence: "no node there is one that the pod selects", Remedy: "add a node there"}
+	nodes := slices.DeleteFunc(slices.Clone(selected), func(position int) bool { return !slices.Contains(w.Zones, zones.Of[position]) })
+	var obstacle Finding
 	switch {
 	case len(w.Zones) == 0:
-		obstacle.Evidence = ""
+		obstacle.Alternatives = e.adding(NewNodes{Count: 1, Zones: slices.Clone(w.OtherZoneNames), NewDomainOf: zones.Key, NewZones: true}, selected)
 	case len(nodes) > 0:
 		obstacle = e.funnel(nodes)
+	default:
+		obstacle = Finding{Evidence: "no node there is one that the pod selects", Alternatives: e.adding(NewNodes{Count: 1, Zones: w.zoneNames(e.View)}, selected)}
 	}
-	finding := w.finding(e.View, obstacle)
+	more := "no other zone has a free node"
+	if slices.ContainsFunc(selected, func(position int) bool {
+		return slices.Contains(e.verdicts.firstRefusal(position).Reasons(), names.ReasonWaiting)
+	}) {
+		more = ""
+	}
+	finding := w.finding(e.View, obstacle, more)
 	switch {
 	case e.Ask == Asked:
 		return finding.withNote(askedNote)
@@ -60,11 +56,16 @@ func (e *exam) waiting(selected []int) Finding {
 	return finding
 }
 
-func (w *ZoneWait) finding(view *podview.View, obstacle Finding) Finding {
-	awaited := slices.Clone(w.OtherZoneNames)
+func (w *ZoneWait) zoneNames(view *podview.View) (zones []string) {
 	for _, zone := range w.Zones {
-		awaited = append(awaited, view.Topology.Zones().Names[zone])
+		zones = append(zones, view.Topology.Zones().Names[zone])
 	}
+	return zones
+}
+
+// finding takes what keeps the pod out of the awaited zones, and what more it would need if it did not wait.
+func (w *ZoneWait) finding(view *podview.View, obstacle Finding, moreNeeded string) Finding {
+	awaited := slices.Concat(w.OtherZoneNames, w.zoneNames(view))
 	slices.Sort(awaited)
 	if w.OtherZone && len(w.OtherZoneNames) == 0 {
 		awaited = append(awaited, "a zone that has no node yet")
@@ -72,9 +73,10 @@ func (w *ZoneWait) finding(view *podview.View, obstacle Finding) Finding {
 	return Finding{
 		Cause: WaitingForZone,
 		Evidence: join(", and ", fmt.Sprintf("the new volume of claim %s waits until %s for %s, where %s has the fewest members",
-			view.NewVolume, w.Until.UTC().Format(time.RFC3339), strings.Join(awaited, " or "), view.Self.Group), obstacle.Evidence),
+			view.NewVolume, timestamp(w.Until), strings.Join(awaited, " or "), view.Self.Group), obstacle.Evidence),
 		Figures: obstacle.Figures,
-		Remedy: fmt.Sprintf("%s. To skip the wait, run kubectl -n %s annotate --overwrite pod %s %s=0s (the volume then goes to a fuller zone, for good)",
-			obstacle.Remedy, view.Pod.Namespace, view.Pod.Name, names.ZoneWaitAnnotation),
+		Objects: append(obstacle.Objects, Object{KindClaim, view.Pod.Namespace, view.NewVolume}),
+		// The last alternatives may be left out for length.
+		Alternatives: slices.Insert(obstacle.Alternatives, min(1, len(obstacle.Alternatives)), do(on(SkipZoneWait)).but(moreNeeded)),
 	}
 }

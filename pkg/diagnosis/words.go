@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
@@ -14,7 +14,11 @@ import (
 const namesInAList = 3
 
 // List writes names in order, as "a, b and c" or "a, b, c and 7 others".
-func List(names []string) string {
+func List(names []string) string { return list(names, " and ") }
+
+func anyOf(names []string) string { return list(names, " or ") }
+
+func list(names []string, conjunction string) string {
 	// Only the first few are shown, so a zone's worth of names is not sorted.
 	var first []string
 	seen := make(map[string]struct{}, len(names))
@@ -34,7 +38,7 @@ func List(names []string) string {
 	if len(first) < 2 {
 		return strings.Join(first, "")
 	}
-	return strings.Join(first[:len(first)-1], ", ") + " and " + first[len(first)-1]
+	return strings.Join(first[:len(first)-1], ", ") + conjunction + first[len(first)-1]
 }
 
 func join(separator string, parts ...string) string {
@@ -49,25 +53,18 @@ func plural(n int, one, many string) string {
 }
 
 // nodes writes "node a1" or "nodes a1 and a2".
-func (e *exam) nodes(positions []int) string {
+func (e *exam) nodes(positions []int) string { return nodeList(e.Topology, positions) }
+
+func nodeList(topology *reach.Topology, positions []int) string {
 	names := make([]string, len(positions))
 	for i, position := range positions {
-		names[i] = e.Topology.Node(position).Name
+		names[i] = topology.Node(position).Name
 	}
 	return plural(len(names), "node ", "nodes ") + List(names)
 }
 
 func (e *exam) nodesAre(positions []int) string {
 	return e.nodes(positions) + plural(len(positions), " is", " are")
-}
-
-// in writes " in zone-a and zone-b" for the nodes' zones, or nothing if any zone would do.
-func (e *exam) in(positions []int) string {
-	zones := domainNames(e.Topology.Zones(), positions)
-	if len(zones) == 0 || (!e.Home.Tied() && len(zones) == len(e.Topology.Zones().Names)) {
-		return ""
-	}
-	return " in " + List(zones)
 }
 
 func domainNames(domains *reach.Domains, positions []int) (names []string) {
@@ -81,17 +78,6 @@ func domainNames(domains *reach.Domains, positions []int) (names []string) {
 	return names
 }
 
-// more writes "1 more node" or "2 more zones".
-func (e *exam) more(n int, topologyKey string) string {
-	switch {
-	case topologyKey == v1.LabelHostname:
-		return fmt.Sprintf("%d more %s", n, plural(n, "node", "nodes"))
-	case slices.Contains(e.Settings.ZoneKeys, topologyKey):
-		return fmt.Sprintf("%d more %s", n, plural(n, "zone", "zones"))
-	}
-	return fmt.Sprintf("%d more %s of %s", n, plural(n, "value", "values"), topologyKey)
-}
-
 // Place says where a claim's volume can be used: "in zone-a", "on node a1" or "where KEY=VALUE".
 func Place(topology *reach.Topology, claim reach.Claim) string {
 	if claim.Tie == reach.Chosen {
@@ -101,25 +87,48 @@ func Place(topology *reach.Topology, claim reach.Claim) string {
 	if home.Local() {
 		return "on node " + topology.Node(home.Nodes[0]).Name
 	}
+	if len(home.Nodes) > 0 && slices.ContainsFunc(slices.Concat(claim.Demands()...), func(r v1.NodeSelectorRequirement) bool { return isList(r) && topology.NamesNodes(r.Key) }) {
+		return "on " + nodeList(topology, home.Nodes)
+	}
 	if zones := domainNames(topology.Zones(), home.Nodes); len(zones) > 0 {
 		return "in " + List(zones)
 	}
 	return "where " + describeTerms(claim.Demands())
 }
 
-func describeTerms(alternatives [][]v1.NodeSelectorRequirement) string {
+func describeTerms(alternatives []term) string {
 	texts := make([]string, len(alternatives))
 	for i, requirements := range alternatives {
-		parts := make([]string, len(requirements))
-		for j, r := range requirements {
-			parts[j] = join(" ", r.Key, string(r.Operator), List(r.Values))
-			if r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1 {
-				parts[j] = r.Key + "=" + r.Values[0]
-			}
-		}
-		texts[i] = strings.Join(parts, " and ")
+		texts[i] = describeTerm(requirements)
 	}
 	return strings.Join(texts, " or ")
+}
+
+func describeTerm(requirements term) string {
+	parts := make([]string, len(requirements))
+	for i, r := range requirements {
+		switch {
+		case isList(r) && len(r.Values) == 1:
+			parts[i] = r.Key + "=" + r.Values[0]
+		case r.Operator == v1.NodeSelectorOpExists:
+			parts[i] = r.Key
+		default:
+			parts[i] = join(" ", r.Key, string(r.Operator), anyOf(r.Values))
+		}
+	}
+	return strings.Join(parts, " and ")
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+const ellipsis = "..."
+
+// Shorten cuts a text to a number of bytes, and marks the cut.
+func Shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }
 
 // podName adds what a reader needs to find a pod, or to know that it is on its way out.
@@ -131,9 +140,4 @@ func (e *exam) podName(pod *v1.Pod) string {
 	return name
 }
 
-func (e *exam) nameFromHere(object metav1.Object) string {
-	if object.GetNamespace() != e.Pod.Namespace {
-		return object.GetNamespace() + "/" + object.GetName()
-	}
-	return object.GetName()
-}
+func (e *exam) nameFromHere(pod *v1.Pod) string { return podObject(pod).nameFrom(e.Pod.Namespace) }

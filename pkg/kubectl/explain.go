@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
@@ -17,7 +18,7 @@ import (
 func newExplain(s *session) *cobra.Command {
 	return &cobra.Command{
 		Use:               "explain [POD]",
-		Short:             "Say why a pod, or every Pending pod, has no node",
+		Short:             "Say why a pod, or every Pending pod, has no node, or is stuck Terminating",
 		Example:           "  kubectl zonal explain db-1\n  kubectl zonal explain -A -o json",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: s.completeNames("pods", "status.phase=Pending"),
@@ -37,7 +38,10 @@ func newExplain(s *session) *cobra.Command {
 				return err
 			}
 			pods, _ := box.Informers.Core().V1().Pods().Lister().List(labels.Everything()) // listing a store cannot fail
-			if pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return !asked(pod) }); len(args) > 0 && len(pods) == 0 {
+			stuck := func(pod *v1.Pod) bool {
+				return len(args) == 0 && within(namespace, pod) && explain.Stuck(box, pod, time.Now()) != nil
+			}
+			if pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return !asked(pod) && !stuck(pod) }); len(args) > 0 && len(pods) == 0 {
 				return fmt.Errorf("pod %q is not found in %s, or has finished", args[0], cmp.Or(namespace, "any namespace"))
 			}
 			r, err := explain.Explain(cmd.Context(), box, pods, s.progress)

@@ -2,7 +2,6 @@ package plugins
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -66,11 +65,13 @@ func (p *Profile) examine(f *whatif.Filters, wait *patience.Wait, statuses fwk.N
 	return r
 }
 
-// failed ends an attempt, and returns its status for the pod's message. It comes after preemption,
+// failed ends an attempt, and returns the text that should lead the pod's message. It comes after preemption,
 // whose dry runs can meet more seats. A failed binding comes here too.
-func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, nomination *fwk.NominatingInfo) (told *fwk.Status) {
+func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, nomination *fwk.NominatingInfo) (lead string) {
 	defer recovery.Log(ctx)
-	told = status
+	if p.reasons != nil {
+		lead = p.reasons.Finding(pod, status)
+	}
 	nominated := pod.Status.NominatedNodeName
 	if nomination.Mode() == fwk.ModeOverride {
 		nominated = nomination.NominatedNodeName
@@ -78,10 +79,10 @@ func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, n
 	}
 	r := p.refused.Load()
 	if r == nil || r.Pod.UID != pod.UID || !p.refused.CompareAndSwap(r, nil) {
-		if note := p.Backlog.Entry(pod.UID).Note; note != "" && status.Code() == fwk.Error {
-			return fwk.AsStatus(fmt.Errorf("%w. %s", status.AsError(), note))
+		if lead == "" && status.Code() == fwk.Error {
+			return p.Backlog.Entry(pod.UID).Note
 		}
-		return status
+		return lead
 	}
 	if nominated != "" {
 		r.Request, r.fallbacks = nil, nil
@@ -104,7 +105,7 @@ func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, n
 			p.waker.WakeAt(pod.UID, due)
 		}
 	}
-	return status
+	return lead
 }
 
 // forgetIfGone is for a pod that has just been put in the backlog. One that went during its cycle will have no later event.

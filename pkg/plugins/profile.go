@@ -20,6 +20,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/pendingreason"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/search"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/requeue"
@@ -31,8 +32,10 @@ type Profile struct {
 	podview.Source
 	Backlog *backlog.Backlog
 
-	config   *schedulerconfig.KubeSchedulerProfile
-	waker    *requeue.Waker
+	config *schedulerconfig.KubeSchedulerProfile
+	waker  *requeue.Waker
+	// reasons is nil if the profile does without PendingReason.
+	reasons  *pendingreason.Plugin
 	searcher search.Searcher
 	// weights is by score plugin.
 	weights map[string]int64

@@ -46,7 +46,7 @@ func (p *Profile) schedule(ctx context.Context, fw framework.Framework, state fw
 	filters := whatif.New(ctx, fw, state, c)
 	var wait *patience.Wait
 	if preFiltered.Passed() {
-		wait = patience.Restrict(filters, p.Backlog)
+		wait, c.Prospects = patience.Restrict(filters, p.Backlog), filters
 	}
 
 	// 5. Filter the home, best tier first, until there is a sample.

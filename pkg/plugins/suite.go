@@ -69,8 +69,9 @@ func (s *Suite) Registry() frameworkruntime.Registry {
 		names.PlacementLimits: s.withoutArgs("", func(_ context.Context, handle fwk.Handle, _ *Profile) (fwk.Plugin, error) {
 			return placementlimits.New(handle), nil
 		}),
-		names.PendingReason: s.withoutArgs("", func(_ context.Context, handle fwk.Handle, _ *Profile) (fwk.Plugin, error) {
-			return pendingreason.New(handle)
+		names.PendingReason: s.withoutArgs("", func(_ context.Context, handle fwk.Handle, p *Profile) (_ fwk.Plugin, err error) {
+			p.reasons, err = pendingreason.New(handle, p.Index.Volumes)
+			return p.reasons, err
 		}),
 	}
 }
@@ -91,7 +92,7 @@ func (s *Suite) Install(sched *scheduler.Scheduler) error {
 	}
 	sched.FailureHandler = func(ctx context.Context, fw framework.Framework, pod *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
 		if p := s.Profiles[fw.ProfileName()]; p != nil {
-			status = p.failed(ctx, pod.Pod, status, nomination)
+			fw = pendingreason.Leading(ctx, fw, p.failed(ctx, pod.Pod, status, nomination))
 		}
 		handleFailure(ctx, fw, pod, status, nomination, start)
 	}

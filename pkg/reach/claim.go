@@ -69,6 +69,11 @@ func (c Claim) ChosenOn(node string) Claim {
 	return Claim{PersistentVolumeClaim: c.PersistentVolumeClaim, Tie: Chosen, Node: node, place: unique.Make("node:" + node)}
 }
 
+// BoundTo returns the claim as it would be with a volume.
+func (c Claim) BoundTo(volume *v1.PersistentVolume) Claim {
+	return tiedTo(c.PersistentVolumeClaim, Bound, volume, zoneLabelsOf(volume))
+}
+
 // CloneSource returns the name of the claim, in the same namespace, that this one is a clone of, or "".
 func (c Claim) CloneSource() string {
 	// The API server mirrors a dataSourceRef without a namespace into dataSource.

@@ -2,6 +2,8 @@
 package reach
 
 import (
+	"regexp"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
@@ -83,6 +85,22 @@ func (t *Topology) Domains(key string) *Domains {
 	}
 	return d
 }
+
+// NamesNodes reports whether a label's values are the names of single nodes. Storage drivers have keys of their own for that.
+func (t *Topology) NamesNodes(key string) bool {
+	d := t.Domains(key)
+	if key == v1.LabelHostname || d.shared {
+		return key == v1.LabelHostname
+	}
+	if len(d.Names) > 0 {
+		if node := t.nodes[d.Nodes[0][0]]; d.Names[0] == node.Name || d.Names[0] == node.Labels[v1.LabelHostname] {
+			return true
+		}
+	}
+	return nodeKeyPattern.MatchString(key)
+}
+
+var nodeKeyPattern = regexp.MustCompile(`(?i)(^|[/.])(node|host)[-_]?(name|id)?$`)
 
 // KeysWithValue returns the keys under which some node has a label value, sorted.
 func (t *Topology) KeysWithValue(value string) []string {

@@ -12,7 +12,10 @@ import (
 	storage "k8s.io/component-helpers/storage/volume"
 )
 
-const byClaimRef = "zonal-scheduler/claimRef"
+const (
+	byClaimRef  = "zonal-scheduler/claimRef"
+	freeByClass = "zonal-scheduler/freeByClass"
+)
 
 // Volumes pairs claims with volumes. It reads the informer's store, so it is never behind
 // an event that the scheduler has seen.
@@ -21,7 +24,7 @@ type Volumes struct {
 	indexer cache.Indexer
 }
 
-// NewVolumes adds the index that it needs to the informer.
+// NewVolumes adds the indexes that it needs to the informer.
 func NewVolumes(informer coreinformers.PersistentVolumeInformer) (Volumes, error) {
 	v := Volumes{lister: informer.Lister(), indexer: informer.Informer().GetIndexer()}
 	if _, added := v.indexer.GetIndexers()[byClaimRef]; added {
@@ -32,7 +35,24 @@ func NewVolumes(informer coreinformers.PersistentVolumeInformer) (Volumes, error
 			return []string{cache.NewObjectName(volume.Spec.ClaimRef.Namespace, volume.Spec.ClaimRef.Name).String()}, nil
 		}
 		return nil, nil
+	}, freeByClass: func(obj any) ([]string, error) {
+		if volume, ok := obj.(*v1.PersistentVolume); ok && volume.Spec.ClaimRef == nil && volume.DeletionTimestamp == nil {
+			return []string{storage.GetPersistentVolumeClass(volume)}, nil
+		}
+		return nil, nil
 	}})
+}
+
+// Free returns the volumes of a class that name no claim, in no order.
+func (v Volumes) Free(class string) []*v1.PersistentVolume { return v.indexed(freeByClass, class) }
+
+func (v Volumes) indexed(index, key string) []*v1.PersistentVolume {
+	objects, _ := v.indexer.ByIndex(index, key) // the index exists
+	volumes := make([]*v1.PersistentVolume, len(objects))
+	for i, object := range objects {
+		volumes[i] = object.(*v1.PersistentVolume)
+	}
+	return volumes
 }
 
 // Locate finds out what ties a claim to a place.
@@ -91,11 +111,7 @@ func Retained(volume *v1.PersistentVolume) bool {
 }
 
 func (v Volumes) naming(namespace, claim string) []*v1.PersistentVolume {
-	objects, _ := v.indexer.ByIndex(byClaimRef, cache.NewObjectName(namespace, claim).String()) // the index exists
-	volumes := make([]*v1.PersistentVolume, len(objects))
-	for i, object := range objects {
-		volumes[i] = object.(*v1.PersistentVolume)
-	}
+	volumes := v.indexed(byClaimRef, cache.NewObjectName(namespace, claim).String())
 	slices.SortFunc(volumes, func(a, b *v1.PersistentVolume) int { return strings.Compare(a.Name, b.Name) })
 	return volumes
 }

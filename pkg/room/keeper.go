@@ -26,6 +26,7 @@ type Keeper struct {
 	// blocking is planned apart, so that a seat that yields never costs the pod a node.
 	blocking, all *planner
 	inTheWay      map[*members.Member]seats.Seat
+	rivals        []seats.Seat
 }
 
 // NewKeeper returns nil if no seat can be in the pod's way.
@@ -45,6 +46,7 @@ func NewKeeper(view *podview.View) *Keeper {
 		inTheWay:   map[*members.Member]seats.Seat{},
 	}
 	nodes, blocking := newNodes(view), seats.Blocking(contested)
+	k.rivals = blocking
 	if k.blocking = newPlanner(nodes, blocking); len(blocking) < len(contested) {
 		k.all = newPlanner(nodes, contested)
 	}
@@ -75,6 +77,9 @@ func (k *Keeper) Crowded(node fwk.NodeInfo) bool {
 	}
 	return true
 }
+
+// Rivals returns the blocking seats that may need the same room as the pod.
+func (k *Keeper) Rivals() []seats.Seat { return k.rivals }
 
 // Rules returns the rules that the Keeper enforces.
 func (k *Keeper) Rules() []seats.Rule {

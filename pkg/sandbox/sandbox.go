@@ -113,7 +113,7 @@ func New(ctx context.Context, objects []Object, options Options) (*Sandbox, erro
 	settings := suite.Profiles[LikeStock].Settings
 	settings.IgnoreAbsent, settings.EnforceSpreadOnReturn = true, true
 	for name, fw := range s.scheduler.Profiles {
-		s.diagnosers[name] = diagnosis.NewDiagnoser(fw)
+		s.diagnosers[name] = diagnosis.NewDiagnoser(fw, suite.Profiles[Ours].Index.Volumes)
 	}
 	for _, object := range objects {
 		if err := s.Put(ctx, object); err != nil {

@@ -159,7 +159,7 @@ func (t *Trial) Ask() *backlog.Request { return t.ourCycle().Request }
 
 // Provisioning explains a trial that found a node, if the pod's volume has been ordered and is not there yet.
 func (t *Trial) Provisioning() *diagnosis.Finding {
-	return t.sandbox.diagnosers[t.profile].Provisioning(t.View())
+	return t.sandbox.diagnosers[t.profile].Provisioning(t.pod, t.View().Now)
 }
 
 // Preempt returns the node and the victims that the scheduler would choose after a trial that found no node.

@@ -44,7 +44,7 @@ func (a *Access) Readiness(position int) Readiness {
 	}
 	for level := Closed; level >= Starting; level-- {
 		_, tainted := a.untolerated(position, func(taint *v1.Taint) bool {
-			return helper.DoNotScheduleTaintsFilterFunc()(taint) && readinessUnder(taint.Key) == level
+			return helper.DoNotScheduleTaintsFilterFunc()(taint) && ReadinessUnder(taint.Key) == level
 		})
 		if tainted || (level == Paused && node.Spec.Unschedulable) {
 			return level
@@ -53,7 +53,8 @@ func (a *Access) Readiness(position int) Readiness {
 	return Open
 }
 
-func readinessUnder(taint string) Readiness {
+// ReadinessUnder says what a taint's key tells of a node.
+func ReadinessUnder(taint string) Readiness {
 	prefix, name, _ := strings.Cut(taint, "/")
 	switch {
 	case taint == v1.TaintNodeNotReady, taint == v1.TaintNodeNetworkUnavailable, taint == "karpenter.sh/unregistered",

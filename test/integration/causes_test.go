@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -12,6 +14,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	d "github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
@@ -90,6 +94,18 @@ func volumeCauses() []causeCase {
 			s.tied(f.OnNode("b1"))
 			return s.replaceClaim("ledger")
 		}},
+		{"replicas' nodes retired", d.VolumeNodesRetired, []string{"ledger", "b1 and b2", "data may be fine"}, func(s *scene) func() {
+			s.tied(f.Where(f.Host, "b1", "b2"))
+			return s.addNode("b2")
+		}},
+		{"free volume too small", d.NoVolumeAvailable, []string{"data-db-0", "small", "1Gi", `1G\b`}, func(s *scene) func() {
+			s.nodes("a1")
+			small := f.Volume("small", f.Static, f.OnNode("a1"))
+			small.Spec.Capacity[v1.ResourceStorage] = resource.MustParse("1G")
+			s.add(small)
+			s.start(s.StatefulSet("db", 1, f.Static))
+			return func() { s.add(f.Volume("disk", f.Static, f.OnNode("a1"))) }
+		}},
 		{"zone under another key", d.TopologyLabelMissing, []string{"ledger", f.DriverZone, f.Zone, "b1"}, func(s *scene) func() {
 			s.nodes("b1", f.OnlyLabels(map[string]string{f.Zone: "zone-b"}))
 			s.tied(f.InZone("b"))
@@ -112,16 +128,11 @@ func volumeCauses() []causeCase {
 			s.start(s.Pod("db", f.Mounts("ledger"), f.NodeSelector(f.Zone, "zone-a")))
 			return s.replaceClaim("ledger")
 		}},
-		{"shared claim", d.SharedClaim, []string{"ledger", "zone-a", "db-0", "volumeClaimTemplates"}, func(s *scene) func() {
+		{"shared claim", d.SharedClaim, []string{"ledger", "zone-a", "db-0", "Remedy: scale StatefulSet db to 1", "volumeClaimTemplates"}, func(s *scene) func() {
 			s.nodes("a1 b1")
 			s.add(s.Disk("ledger", f.InZone("a"))...)
-			shared := s.StatefulSet("db", 2, "", f.Mounts("ledger"), hardSpread)
-			s.start(shared)
-			return func() {
-				s.remove(shared)
-				s.deletePods("db-0", "db-1")
-				s.start(s.StatefulSet("db", 2, f.Zonal, hardSpread))
-			}
+			s.start(s.StatefulSet("db", 2, "", f.Mounts("ledger"), hardSpread))
+			return func() { s.scale("db", 1) }
 		}},
 	}
 }
@@ -139,7 +150,8 @@ func nodeCauses() []causeCase {
 			return func() { s.cordon("b1", false) }
 		}},
 		{"cordoned and full", d.NodesCordoned, []string{"b1 is cordoned", "short of cpu"}, func(s *scene) func() {
-			s.nodes("b1", f.Cordoned, f.CPUs(1))
+			s.nodes("b1", f.Cordoned)
+			s.add(s.Pod("web", f.On("b1"), f.CPU("7")))
 			s.tied(f.InZone("b"), f.CPU("2"))
 			return s.addNode("b2")
 		}},
@@ -175,7 +187,27 @@ func nodeCauses() []causeCase {
 			s.tied(f.InZone("b"))
 			return func() { s.deletePods("web") }
 		}},
-		{"host port", d.Undetermined, []string{"b1", "free ports"}, func(s *scene) func() {
+		{"larger than any node", d.PodTooLarge, []string{"20 cpu", "has 8", "in zone-b with at least 20 cpu"}, func(s *scene) func() {
+			s.nodes("b1")
+			s.tied(f.InZone("b"), f.CPU("20"))
+			return s.addNode("b2", f.CPUs(20))
+		}},
+		{"no node has the device", d.ResourceNotOffered, []string{"example.org/gpu", "b1 offers none"}, func(s *scene) func() {
+			device := v1.ResourceList{"example.org/gpu": resource.MustParse("1")}
+			s.nodes("b1")
+			s.tied(f.InZone("b"), func(t *v1.PodTemplateSpec) { t.Spec.Containers[0].Resources.Limits = device })
+			return s.addNode("b2", func(node *v1.Node) { maps.Copy(node.Status.Allocatable, device) })
+		}},
+		{"a filter that we cannot explain", d.Undetermined, []string{"b1", "no available disk"}, func(s *scene) func() {
+			disk := func(t *v1.PodTemplateSpec) {
+				t.Spec.Volumes = append(t.Spec.Volumes, v1.Volume{Name: "inline", ISCSI: &v1.ISCSIVolumeSource{TargetPortal: "portal.invalid", IQN: "iqn.2001-04.org.example:disk"}})
+			}
+			s.nodes("b1")
+			s.add(s.Pod("web", f.On("b1"), disk))
+			s.tied(f.InZone("b"), disk)
+			return func() { s.deletePods("web") }
+		}},
+		{"host port", d.HostPortInUse, []string{"80/TCP is held on node b1 by web"}, func(s *scene) func() {
 			port := func(t *v1.PodTemplateSpec) {
 				t.Spec.Containers[0].Ports = []v1.ContainerPort{{ContainerPort: 80, HostPort: 80}}
 			}
@@ -210,6 +242,16 @@ func ruleCauses() []causeCase {
 			s.nodes("c1", f.CPUs(1))
 			s.start(s.StatefulSet("db", 3, "", hardSpread, f.CPU("2")))
 			return s.addNode("c2")
+		}},
+		{"a drained node counts as empty", d.NodesCordoned, []string{"a2 takes no pod", "nodeTaintsPolicy: Honor", "once this pod is deleted"}, func(s *scene) func() {
+			s.nodes("a1")
+			s.nodes("a2", f.Cordoned, f.Tainted(v1.TaintNodeUnschedulable, v1.TaintEffectNoSchedule))
+			s.start(s.StatefulSet("db", 2, "", f.Spread("db", f.Host, v1.DoNotSchedule)))
+			return func() {
+				s.patch(s.Client.AppsV1().StatefulSets(s.ns), "db", `{"spec":{"template":{"spec":{"topologySpreadConstraints":[{"topologyKey":%q,`+
+					`"whenUnsatisfiable":"DoNotSchedule","maxSkew":1,"labelSelector":{"matchLabels":{"app":"db"}},"nodeTaintsPolicy":"Honor"}]}}}}`, f.Host)
+				s.deletePods("db-1")
+			}
 		}},
 		{"rollout", d.RolloutDeadlock, []string{"Deployment db", "maxUnavailable"}, func(s *scene) func() {
 			s.nodes("a1 b1")
@@ -285,6 +327,7 @@ func TestEachCauseIsToldAndItsRemedyWorks(t *testing.T) {
 			t.Log(text)
 			require.NotContains(t, text, "a9", "the pod could not have used that node")
 			s.warned(string(c.cause), "^"+string(c.cause)+": ")
+			s.warned("FailedScheduling", "^"+string(c.cause)+`: .*Remedy: .* 0/\d+ nodes are available`)
 			s.exports(`zonal_scheduler_pending_pods\{cause="` + string(c.cause) + `"\} 1`)
 			s.explains(c.cause)
 
@@ -303,7 +346,37 @@ func TestTextStaysTheSameWhileTheCauseDoes(t *testing.T) {
 	first := s.told("db", d.NodesFull)
 	s.deletePods("small")
 	s.nodes("c1")
-	s.eventually("a retry", func() bool { return strings.HasPrefix(s.pods("db").Unschedulable()["db"], "0/3 nodes") })
+	s.eventually("a retry", func() bool { return strings.Contains(s.pods("db").Unschedulable()["db"], ". 0/3 nodes") })
 	require.Equal(t, first, s.told("db", d.NodesFull))
 	require.Len(t, s.events(s.ns, string(d.NodesFull)), 1)
+}
+
+func TestPodHeldInPreBindIsTold(t *testing.T) {
+	s := newScene(t)
+	s.replaceScheduler(cluster.Ours(), withArgs("VolumeBinding", `{"bindTimeoutSeconds": 35}`))
+	s.nodes("a1")
+	s.Hardware.SetFaults(cluster.Faults{Slow: func(*v1.PersistentVolumeClaim) bool { return true }})
+	s.start(s.StatefulSet("db", 1, f.Zonal))
+	const says = "^ClaimUnbound: claim data-db-0 is waiting for provisioner " + f.Driver + ` .* for node a1 \(pending for 3\ds`
+	s.warned(string(d.ClaimUnbound), says)
+	require.Empty(t, s.events(s.ns, "FailedScheduling"), "the Event comes before the binding times out")
+	s.explains(d.ClaimUnbound)
+	s.eventually("the condition to say so", func() bool {
+		_, condition := podutil.GetPodCondition(&s.pods("db")[0].Status, v1.PodScheduled)
+		return condition != nil && regexp.MustCompile(says+".*running PreBind plugin").MatchString(condition.Message)
+	})
+	s.Hardware.SetFaults(cluster.Faults{})
+	s.runsOn("db-0", "a1")
+	s.exports(`zonal_scheduler_pending_pods\{cause="ClaimUnbound"\} 0`)
+}
+
+func TestPodStuckOnADeadNodeIsExplained(t *testing.T) {
+	s := newScene(t)
+	s.nodes("a1")
+	s.Hardware.SetFaults(cluster.Faults{SlowToStop: func(*v1.Pod) bool { return true }})
+	s.start(s.Pod("db"))
+	s.runsOn("db", "a1")
+	s.patch(s.Client.CoreV1().Nodes(), "a1", `{"spec":{"taints":[{"key":%q,"effect":"NoSchedule"}]}}`, v1.TaintNodeUnreachable)
+	s.must(s.Client.CoreV1().Pods(s.ns).Delete(s.ctx, "db", metav1.DeleteOptions{}))
+	s.explains(d.StuckTerminating)
 }

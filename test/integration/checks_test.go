@@ -79,13 +79,13 @@ func (s *scene) perNode(prefix string, want ...int) {
 	s.spreadOver(prefix, func(node string) string { return node }, want)
 }
 
-// told waits until a pod's condition gives a cause and matches each pattern, and returns our part of the message.
+// told waits until a pod's condition starts with a cause and matches each pattern, and returns our part of the message.
 func (s *scene) told(prefix string, cause diagnosis.Cause, patterns ...string) (text string) {
 	s.t.Helper()
 	s.eventually(prefix+" to be told "+string(cause)+" "+strings.Join(patterns, " "), func() bool {
 		for _, message := range s.pods(prefix).Unschedulable() {
-			if i := strings.Index(message, string(cause)+": "); i >= 0 {
-				if text = message[i:]; !slices.ContainsFunc(patterns, func(p string) bool { return !regexp.MustCompile(p).MatchString(text) }) {
+			if strings.HasPrefix(message, string(cause)+": ") {
+				if text, _, _ = strings.Cut(message, " 0/"); !slices.ContainsFunc(patterns, func(p string) bool { return !regexp.MustCompile(p).MatchString(text) }) {
 					return true
 				}
 			}

@@ -1,4 +1,4 @@
-// Package explain says why pods are Pending.
+// Package explain says why pods are Pending, or stuck Terminating.
 package explain
 
 import (
@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +32,8 @@ const (
 	Provisioning  State = "Provisioning"
 	Preempting    State = "Preempting"
 	Unschedulable State = "Unschedulable"
+	// Terminating pods are stuck on a node that is dead or deleted.
+	Terminating State = "Terminating"
 )
 
 // Report is the answer of explain.
@@ -71,14 +74,17 @@ func Explain(ctx context.Context, box *sandbox.Sandbox, pods []*v1.Pod, progress
 		p, _ := placeholders.Read(pod)
 		return p.Purpose == placeholders.Ask
 	}))
-	r := &Report{Pods: []Pod{}}
+	moment, err := box.Moment()
+	if err != nil {
+		return nil, err
+	}
+	r, past := &Report{Pods: []Pod{}}, newHistory(box, moment.Now)
 	byTemplate := map[types.UID]Pod{}
 	for i, pod := range pods {
 		progress(i, len(pods))
 		explained, known := byTemplate[templateOf(pod)]
 		if !known {
-			var err error
-			if explained, err = explainPod(ctx, box, pod); err != nil {
+			if explained, err = explainPod(ctx, box, past, pod); err != nil {
 				return nil, fmt.Errorf("pod %s: %w", cache.MetaObjectToName(pod), err)
 			}
 			byTemplate[templateOf(pod)] = explained
@@ -101,9 +107,12 @@ func templateOf(pod *v1.Pod) types.UID {
 	return controller.UID
 }
 
-func explainPod(ctx context.Context, box *sandbox.Sandbox, pod *v1.Pod) (Pod, error) {
+func explainPod(ctx context.Context, box *sandbox.Sandbox, past *history, pod *v1.Pod) (Pod, error) {
 	p := Pod{Namespace: pod.Namespace, Scheduler: pod.Spec.SchedulerName, State: Scheduled, Node: pod.Spec.NodeName}
 	if p.Node != "" {
+		if p.Finding = Stuck(box, pod, past.now); p.Finding != nil {
+			p.State = Terminating
+		}
 		return p, nil
 	}
 	if len(pod.Spec.SchedulingGates) > 0 {
@@ -114,6 +123,9 @@ func explainPod(ctx context.Context, box *sandbox.Sandbox, pod *v1.Pod) (Pod, er
 		return p, nil
 	}
 	profile := sandbox.ProfileFor(pod)
+	if profile == sandbox.Ours {
+		past.recall(pod)
+	}
 	trial, err := box.Try(ctx, pod, profile)
 	if err != nil {
 		return p, err
@@ -121,6 +133,8 @@ func explainPod(ctx context.Context, box *sandbox.Sandbox, pod *v1.Pod) (Pod, er
 	if p.State, p.Node = Schedulable, trial.Node; p.Node != "" {
 		if p.Finding = trial.Provisioning(); p.Finding != nil {
 			p.State = Provisioning
+		} else if p.Finding = past.stillHolds(pod); p.Finding != nil {
+			p.State, p.Node = Unschedulable, ""
 		} else if pod.Spec.SchedulerName == v1.DefaultSchedulerName {
 			if p.Finding, err = blockedByHolds(ctx, box, pod, p.Node); p.Finding != nil {
 				p.State, p.Node = Unschedulable, ""
@@ -147,6 +161,12 @@ func explainPod(ctx context.Context, box *sandbox.Sandbox, pod *v1.Pod) (Pod, er
 	return p, nil
 }
 
+// Stuck explains a pod that is Terminating on a dead or deleted node, and returns nil for any other.
+func Stuck(box *sandbox.Sandbox, pod *v1.Pod, now time.Time) *diagnosis.Finding {
+	node, _ := box.Informers.Core().V1().Nodes().Lister().Get(pod.Spec.NodeName) // nil if it has been deleted
+	return diagnosis.Terminating(pod, node, now)
+}
+
 func refusalsByZone(trial *sandbox.Trial) []Zone {
 	view, byName := trial.View(), map[string]*Zone{}
 	for position := range view.Nodes {
@@ -170,7 +190,7 @@ func refusalsByZone(trial *sandbox.Trial) []Zone {
 	return zones
 }
 
-// HasFindings reports whether any of the pods waits for a node.
+// HasFindings reports whether any of the pods waits for a node, or is stuck on one.
 func (r *Report) HasFindings() bool {
 	return slices.ContainsFunc(r.Pods, func(p Pod) bool { return p.State != Scheduled })
 }

@@ -3,7 +3,6 @@ package explain
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
@@ -16,11 +15,11 @@ import (
 // blockedByHolds is for a pod of the default scheduler's that seems to fit on a node. It returns nil unless it fits nowhere beside the holds.
 func blockedByHolds(ctx context.Context, box *sandbox.Sandbox, pod *v1.Pod, node string) (finding *diagnosis.Finding, err error) {
 	var holds []*v1.Pod
-	var heldFor []string
+	var heldFor []diagnosis.Object
 	for _, candidate := range box.Placeholders() {
 		if p, _ := placeholders.Read(candidate); p.Purpose == placeholders.Hold && p.Node != "" && corehelpers.PodPriority(candidate) >= corehelpers.PodPriority(pod) {
 			if holds = append(holds, candidate); p.Node == node {
-				heldFor = append(heldFor, p.Namespace+"/"+p.Pod)
+				heldFor = append(heldFor, diagnosis.Object{Kind: diagnosis.KindPod, Namespace: p.Namespace, Name: p.Pod})
 			}
 		}
 	}
@@ -35,10 +34,5 @@ func blockedByHolds(ctx context.Context, box *sandbox.Sandbox, pod *v1.Pod, node
 	if err = errors.Join(err, tryErr); err != nil || trial.Node != "" {
 		return nil, err
 	}
-	return &diagnosis.Finding{
-		Cause:    diagnosis.SeatKept,
-		Evidence: fmt.Sprintf("the room on node %s is held for %s, by a placeholder of zonal-scheduler's", node, diagnosis.List(heldFor)),
-		Remedy:   "add 1 more node, or wait: the hold ends when that pod is bound, or its seat ends",
-		Note:     "Autoscalers do not see holds",
-	}, nil
+	return new(diagnosis.Held(pod, node, heldFor)), nil
 }

@@ -29,11 +29,15 @@ func (r *Report) Print(page *report.Page) {
 			page.Line(report.Notable, fmt.Sprintf("%s fits on node %s. If it stays Pending, check that the scheduler %s is running.", name, p.Node, p.Scheduler))
 		case Provisioning:
 			page.Finding(name+" is Pending", p.Finding)
+		case Terminating:
+			page.Finding(name+" is stuck Terminating", p.Finding)
 		case Preempting:
 			page.Line(report.Notable, fmt.Sprintf("%s fits on node %s once it has preempted %s.", name, p.Node, diagnosis.List(p.WaitsFor)))
 		case Unschedulable:
 			page.Finding(name+" is Pending", p.Finding)
-			p.printZones(page)
+			if p.Zones != nil {
+				p.printZones(page)
+			}
 		}
 		if p.ZonalSchedulerNode != "" {
 			page.Gap()

@@ -2,7 +2,6 @@ package cycle
 
 import (
 	"context"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -11,15 +10,13 @@ import (
 	"k8s.io/kubernetes/pkg/apis/core/validation"
 	"k8s.io/kubernetes/pkg/scheduler/util"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 )
 
 // Warn records a Warning Event. The API server rejects a long note, so it is cut.
 func Warn(handle fwk.Handle, about runtime.Object, reason, note string) {
-	if len(note) > validation.NoteLengthLimit {
-		note = strings.ToValidUTF8(note[:validation.NoteLengthLimit-len("...")], "") + "..."
-	}
-	handle.EventRecorder().Eventf(about, nil, v1.EventTypeWarning, reason, "Scheduling", "%s", note)
+	handle.EventRecorder().Eventf(about, nil, v1.EventTypeWarning, reason, "Scheduling", "%s", diagnosis.Shorten(note, validation.NoteLengthLimit))
 }
 
 // On registers an event that is worth a retry when helps says so. One of before and after may be nil.

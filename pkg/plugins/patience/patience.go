@@ -30,6 +30,8 @@ const mostFallbacks = 16
 type Wait struct {
 	*whatif.Filters
 	backlog *backlog.Backlog
+	// recalledEnd is zero except in a copy of a cluster, which cannot know when a wait began.
+	recalledEnd time.Time
 	// members counts the group's by zone, for the zones of the pod's home.
 	members map[int]int
 	// awaited are the zones with the fewest members, of those that are worth waiting for.
@@ -46,7 +48,7 @@ func Restrict(f *whatif.Filters, b *backlog.Backlog) *Wait {
 	if !f.MayWait() {
 		return nil
 	}
-	w := &Wait{Filters: f, backlog: b, members: f.Ranking.MembersByZone()}
+	w := &Wait{Filters: f, backlog: b, recalledEnd: b.RecalledEnd(f.Self.Group), members: f.Ranking.MembersByZone()}
 	if len(w.members) == 0 {
 		return nil
 	}

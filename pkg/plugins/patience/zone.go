@@ -47,9 +47,16 @@ func (z *zone) length() time.Duration {
 	return z.wait.Settings.ZoneWait
 }
 
-func (z *zone) end() time.Time { return z.Since.Add(z.length()) }
+func (z *zone) end() time.Time {
+	if end := z.wait.recalledEnd; !end.IsZero() {
+		return end
+	}
+	return z.Since.Add(z.length())
+}
 
-func (z *zone) over() bool { return !z.Since.IsZero() && !z.wait.Now.Before(z.end()) }
+func (z *zone) over() bool {
+	return (!z.Since.IsZero() || !z.wait.recalledEnd.IsZero()) && !z.wait.Now.Before(z.end())
+}
 
 func (z *zone) remember() {
 	z.Progress = z.progress

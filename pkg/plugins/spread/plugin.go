@@ -66,7 +66,7 @@ func (*Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, _ []
 		c.Ranking, c.Preferences = s.ranking, append(c.Preferences, nodePreferences(c)...)
 	}
 	if s.keeper != nil {
-		c.SeatRules = append(c.SeatRules, s.keeper.Rules()...)
+		c.SeatRules, c.RoomSeats = append(c.SeatRules, s.keeper.Rules()...), s.keeper.Rivals()
 	} else if !c.MayWait() && !c.OnlyHeldNode {
 		return nil, cycle.Skip()
 	}

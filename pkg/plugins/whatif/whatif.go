@@ -88,8 +88,12 @@ func (f *Filters) withDriverLabels(position int) *v1.Node {
 // OnNewNode reports whether the pod could run on one more node beside some of its home, which share a zone.
 // Whether there is such a node with its size, labels and taints is for the autoscaler to say.
 func (f *Filters) OnNewNode(zone []int) bool {
-	like := zone[max(0, slices.IndexFunc(zone, f.Selects))]
-	if name := f.Topology.Zones().NameOf(like); !f.mayUseNewNode() || (name != "" && !f.SelectsZone(name)) {
+	return !f.needsStaticVolume() && f.BesideNode(zone[max(0, slices.IndexFunc(zone, f.Selects))])
+}
+
+// BesideNode is OnNewNode for a node like one in particular, which comes with any static volume that the pod needs.
+func (f *Filters) BesideNode(like int) bool {
+	if name := f.Topology.Zones().NameOf(like); !f.HasChoiceOfNode() || (name != "" && !f.SelectsZone(name)) {
 		return false
 	}
 	for _, rule := range f.SeatRules {
@@ -103,6 +107,9 @@ func (f *Filters) OnNewNode(zone []int) bool {
 	node.Labels[v1.LabelHostname] = "/new"
 	bought.SetNode(node)
 	skipped := append(inService(), stock.NodeAffinity, stock.NodeResourcesFit, stock.NodeVolumeLimits, stock.DynamicResources, names.VolumeZoneSpread)
+	if f.needsStaticVolume() {
+		skipped = append(skipped, stock.VolumeBinding)
+	}
 	return f.passes(f.state, bought, skipped, names.ReasonSeatKept, names.ReasonMaxPerNode)
 }
 

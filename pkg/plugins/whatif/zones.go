@@ -43,9 +43,9 @@ func (f *Filters) classTerms() (all [][][]v1.NodeSelectorRequirement) {
 	return all
 }
 
-// mayUseNewNode is false for a pod that is tied to its node, or that needs a static volume, which no new node brings.
-func (f *Filters) mayUseNewNode() bool {
-	return f.HasChoiceOfNode() && !slices.ContainsFunc(f.newClasses(), func(class *storagev1.StorageClass) bool {
+// needsStaticVolume reports whether the pod needs a volume that no autoscaler's node brings.
+func (f *Filters) needsStaticVolume() bool {
+	return slices.ContainsFunc(f.newClasses(), func(class *storagev1.StorageClass) bool {
 		return class == nil || class.Provisioner == storage.NotSupportedProvisioner
 	})
 }
@@ -70,7 +70,20 @@ func (f *Filters) KnownZones() sets.Set[string] {
 
 // OtherZones returns the zones without a node in which the pod could run, and false if there can be none.
 func (f *Filters) OtherZones() (backlog.OtherZones, bool) {
-	if f.Home.Tied() || len(f.Topology.Zones().Names) == 0 || len(f.Info.GetRequiredAffinityTerms()) > 0 || !f.mayUseNewNode() {
+	if f.needsStaticVolume() {
+		return backlog.OtherZones{}, false
+	}
+	return f.otherZones()
+}
+
+// InNewZone is OtherZones for nodes that come with any static volume that the pod needs. It returns no names if any zone would do.
+func (f *Filters) InNewZone() (names []string, ok bool) {
+	zones, ok := f.otherZones()
+	return zones.In, ok
+}
+
+func (f *Filters) otherZones() (backlog.OtherZones, bool) {
+	if f.Home.Tied() || len(f.Topology.Zones().Names) == 0 || len(f.Info.GetRequiredAffinityTerms()) > 0 || !f.HasChoiceOfNode() {
 		return backlog.OtherZones{}, false
 	}
 	known, all := f.KnownZones(), append(f.classTerms(), f.ZoneTerms())

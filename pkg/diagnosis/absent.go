@@ -1,0 +1,81 @@
+package diagnosis
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+)
+
+// An absent member that has no room now keeps none, so no filter speaks of it. It is first in line for any that a remedy makes.
+
+const roomWanted = "an absent member may need that room too"
+
+// absentSiblings returns the seats of the pod's group that it would have to leave alone.
+func (e *exam) absentSiblings() []seats.Seat {
+	if e.absent == nil {
+		e.absent = []seats.Seat{}
+		for _, sibling := range e.Siblings() {
+			if seat, ok := e.SeatOf(sibling.Member); ok && seat.Blocks() && e.HasChoiceOfNode() {
+				e.absent = append(e.absent, seat)
+			}
+		}
+	}
+	return e.absent
+}
+
+// roomIsWanted is empty unless room on a node may be kept for an absent member.
+func (e *exam) roomIsWanted(position int) string {
+	wants := func(seat seats.Seat) bool {
+		return seat.Home.Has(position) && (seat.Home.Narrower(e.Home) || e.Self.Template == nil)
+	}
+	if slices.ContainsFunc(e.RoomSeats, func(seat seats.Seat) bool { return seat.Home.Has(position) }) || slices.ContainsFunc(e.absentSiblings(), wants) {
+		return roomWanted
+	}
+	return ""
+}
+
+// aheadIn counts the absent siblings that would want a new node beside this one. It assumes that they are like this pod.
+func (e *exam) aheadIn(position int) (ahead int) {
+	zones := e.Topology.Zones()
+	for _, seat := range e.absentSiblings() {
+		if !seat.Home.Local() && seat.Home.Touches(zones, position) && e.Self.Template == nil {
+			ahead++
+		}
+	}
+	if ahead == 0 || len(e.Info.GetRequiredAffinityTerms()) > 0 {
+		return ahead
+	}
+	for _, other := range zones.Nodes[zones.Of[position]] {
+		if ahead > 0 && e.Selects(other) && e.plainObstacle(other) == "" && !e.isAtMaxPerNode(other) {
+			ahead--
+		}
+	}
+	return ahead
+}
+
+// newNodeIsWanted is for a node that is like none of the present ones. It is empty unless an absent sibling may need it too.
+func (e *exam) newNodeIsWanted() string {
+	if e.Self.Template == nil && slices.ContainsFunc(e.absentSiblings(), func(seat seats.Seat) bool { return !seat.Home.Local() }) {
+		return roomWanted
+	}
+	return ""
+}
+
+// oneToANode reports whether pods like this one may be unable to share a node.
+func (e *exam) oneToANode() bool {
+	return e.caps().PerNode > 0 || slices.Contains(e.ruleKeys(), v1.LabelHostname) || len(util.GetHostPorts(e.Pod)) > 0
+}
+
+// seatsUnchecked is empty unless a seat may keep the pod off a node on which the filters have given no verdict.
+func (e *exam) seatsUnchecked(position int) string {
+	if position != reach.None && slices.ContainsFunc(e.absentSiblings(), func(seat seats.Seat) bool {
+		return seat.Home.Has(position) || (e.hasWideRules() && seat.Home.Touches(e.Topology.Zones(), position))
+	}) {
+		return roomWanted
+	}
+	return ""
+}
