@@ -38,7 +38,7 @@ func TestSimulateMatchesGeneratedChanges(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			h := &history{scene: newScene(t), Rand: rand.New(rand.NewPCG(seed, 0))}
 			h.besideDefaultScheduler()
-			h.Hardware.SetFaults(cluster.Faults{SlowToStop: cluster.StopsWithin(time.Second)})
+			h.Hardware.SetFaults(cluster.Faults{Admission: true, SlowToStop: cluster.StopsWithin(time.Second)})
 			h.begin()
 			changes := []func(){h.applyNew, h.applyAgain, h.applyAgain, h.rescale, h.drainNode, h.loseZone}
 			h.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
@@ -217,7 +217,8 @@ func (s *scene) atRest() {
 	s.t.Helper()
 	last, since := "", time.Now()
 	s.eventually("the pods to come to rest", func() bool {
-		pods := cluster.Pods(s.allPods())
+		// A kubelet fails the second pod when both schedulers fill its node at once.
+		pods := cluster.Pods(slices.DeleteFunc(s.allPods(), func(pod v1.Pod) bool { return pod.Status.Phase == v1.PodFailed && !strings.HasPrefix(pod.Name, "db") }))
 		state := fmt.Sprint(pods.Running(), slices.Sorted(maps.Keys(pods.Unschedulable())))
 		if state != last || len(pods.Running())+len(pods.Unschedulable()) < len(pods) || slices.ContainsFunc(pods, func(p v1.Pod) bool { return p.DeletionTimestamp != nil }) {
 			last, since = state, time.Now()
