@@ -57,6 +57,20 @@ func TestSimulateRollsOutWhenThePartitionIsLowered(t *testing.T) {
 	expect(t, append(shop(atRevision("old")), held), "simulate --apply "+dump(t, partitioned(held.DeepCopy(), 2)), ExitFindings, "db-2 stays Pending")
 }
 
+func TestSimulateKnowsThatAnUnreadyPodHoldsUpAScaleDown(t *testing.T) {
+	db := ns.StatefulSet("db", 3, f.Zonal, f.CPU("99"))
+	expect(t, append(shop(), f.Replica(db, 0)), "simulate --scale sts/db=2", ExitFindings, `db-2 .*Waiting .*until db-0 is ready`)
+	expect(t, append(shop(), f.Replica(db, 1), f.Replica(db, 2)), "simulate --scale sts/db=1", ExitFindings, `db-2 .*Waiting .*until db-1 is ready`)
+	expect(t, append(shop(), f.Replica(db, 2)), "simulate --scale sts/db=1", ExitFine, `db-1 .*Removed`, `db-2 .*Removed`)
+	expect(t, append(shop(), f.Parallel(db), f.Replica(db, 1), f.Replica(db, 2)), "simulate --scale sts/db=1", ExitFine, `db-1 .*Removed`)
+}
+
+func TestSimulateKeepsAnOldPendingPodWhileTheNewOneIsPending(t *testing.T) {
+	objects := []runtime.Object{f.Node("a1"), ns.Deployment("api", 1, f.CPU("99")), ns.Pod("api-1-x", f.CPU("99"), f.Revision("api", "1"))}
+	require.NotContains(t, expect(t, objects, "simulate --apply "+dump(t, ns.Deployment("api", 1, f.CPU("98"))), ExitFindings, "new1 stays Pending"), "Removed")
+	expect(t, objects, "simulate --apply "+dump(t, ns.Deployment("api", 1)), ExitFine, "api-1-x .*Removed")
+}
+
 func TestSimulateKnowsWhatTheAPIServerRefuses(t *testing.T) {
 	relabelled := ns.Deployment("web", 3, f.With(f.Label(f.App, "other")))
 	relabelled.Spec.Selector = f.Selects("other")

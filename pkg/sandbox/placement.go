@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -99,13 +98,19 @@ func (p *Placement) Rivals(ctx context.Context, margin int64) (positions []int) 
 
 func (p *Placement) oneInEachZone(ctx context.Context) []int {
 	view, fw := p.View(), p.sandbox.Framework(p.profile)
-	zoneOf := view.Topology.Zones().Of
+	fits := func(position int) bool {
+		return view.Home.Has(position) && fw.RunFilterPluginsWithNominatedPods(ctx, p.state, p.pod, view.Nodes[position]).IsSuccess()
+	}
 	chosen, _ := view.Topology.Position(p.Node.Name)
-	found := map[int]int{zoneOf[chosen]: chosen}
-	for _, position := range view.Home.Nodes {
-		if _, done := found[zoneOf[position]]; !done && fw.RunFilterPluginsWithNominatedPods(ctx, p.state, p.pod, view.Nodes[position]).IsSuccess() {
-			found[zoneOf[position]] = position
+	zones, positions := view.Topology.Zones(), []int{chosen}
+	for zone, nodes := range zones.Nodes {
+		if zone == zones.Of[chosen] {
+			continue
+		}
+		if i := slices.IndexFunc(nodes, fits); i >= 0 {
+			positions = append(positions, nodes[i])
 		}
 	}
-	return slices.Sorted(maps.Values(found))
+	slices.Sort(positions)
+	return positions
 }

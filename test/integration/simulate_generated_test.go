@@ -151,8 +151,8 @@ func (h *history) check(change func(), args ...string) {
 	h.t.Log(args)
 	nodes, moved, open, race := before.Running(), sets.New[string](), sets.New[string](), false
 	for _, move := range report.Pods {
-		moved.Insert(move.Name)
-		if move.Outcome != simulate.Waiting || !strings.Contains(move.Detail, "rollout") {
+		if move.Outcome != simulate.Waiting || !strings.Contains(move.Detail, "waits until") {
+			moved.Insert(move.Name)
 			delete(nodes, move.Name)
 		}
 		if move.To != "" {

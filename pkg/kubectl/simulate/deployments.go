@@ -82,22 +82,23 @@ func served(pod *v1.Pod) int {
 func (w *world) stepDeployment(d *appsv1.Deployment, hash string, newPod func() *v1.Pod) (acted bool) {
 	replicas, pods := int(*d.Spec.Replicas), w.podsOf(d)
 	isCurrent := func(pod *v1.Pod) bool { return pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] == hash }
-	floor, total, current, available := 0, len(pods), 0, 0
+	floor, total, current, available, starting := 0, len(pods), 0, 0, 0
 	if deploymentutil.IsRollingUpdate(d) {
 		floor = replicas - int(deploymentutil.MaxUnavailable(*d))
 	}
 	for _, pod := range pods {
 		if available += served(pod); isCurrent(pod) {
-			current++
+			current, starting = current+1, starting+1-served(pod)
 		}
 	}
 	for _, pod := range pods {
 		serving := served(pod)
 		switch {
 		case isCurrent(pod) && current > replicas:
-			current--
+			current, starting = current-1, starting-1+serving
 			w.remove(pod, "scaled down")
-		case !isCurrent(pod) && (serving == 0 || available > floor):
+		// Even an old pod that is not ready stays while the new ones are not.
+		case !isCurrent(pod) && total-starting > floor && (serving == 0 || available > floor):
 			w.remove(pod, "replaced by the new revision")
 		default:
 			continue

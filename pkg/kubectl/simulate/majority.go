@@ -88,7 +88,7 @@ func (w *world) noteInterruptions(evictedFrom map[members.Ref]string) {
 // wantedOf returns how many of the members that a group had their StatefulSets still want.
 func (w *world) wantedOf(g quorum.Group) (wanted int) {
 	for _, m := range g.Members {
-		if m.Set != nil && m.Ordinal >= 0 && m.Ordinal < len(ordinalsOf(w.statefulSet(m.Set.Namespace, m.Set.Name))) {
+		if m.Set != nil && m.Ordinal >= 0 && m.Ordinal < int(*w.statefulSet(m.Set.Namespace, m.Set.Name).Spec.Replicas) {
 			wanted++
 		}
 	}

@@ -16,7 +16,7 @@ const (
 	Pending Outcome = "Pending"
 	// Contested pods run or stay Pending, as a race or a tie goes.
 	Contested Outcome = "Contested"
-	// Waiting pods are not made or updated, because their StatefulSet waits for a pod to be ready.
+	// Waiting pods are not made, updated or removed, because their StatefulSet waits for a pod to be ready.
 	Waiting Outcome = "Waiting"
 	// Removed pods are not made again.
 	Removed Outcome = "Removed"

@@ -27,7 +27,7 @@ func (w *world) schedule(pod *v1.Pod) bool {
 		w.assume("A new volume that waits for its zone gets no room there, and goes to another once its wait has ended.")
 	}
 	move := w.move(pod)
-	if !isNew {
+	if !isNew || move.Outcome == Waiting {
 		move.Detail = "was Pending before"
 	}
 	node := w.choose(placement, move)

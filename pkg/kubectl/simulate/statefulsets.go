@@ -42,28 +42,16 @@ func (w *world) putStatefulSet(set, old *appsv1.StatefulSet) {
 			set.Status.UpdateRevision = nextRevision
 			w.outgoing[statefulSetRef(set)] = cmp.Or(w.outgoing[statefulSetRef(set)], old)
 		}
-		w.scaleDown(old, set)
 	}
 	w.put(set)
 	w.assumeOfStatefulSet(set)
+	condemned := w.condemnedOf(set)
 	w.run(statefulSetRef(set), func() bool {
+		removed, done := w.scaleDown(set, condemned)
 		// The next pod is made in the same step, so that a hold can keep its room.
-		rolled := w.rollReplica(set)
-		return w.createReplicas(set) || rolled
+		rolled := done && w.rollReplica(set)
+		return w.createReplicas(set) || rolled || removed
 	})
-}
-
-func (w *world) scaleDown(old, set *appsv1.StatefulSet) {
-	detail := "scaled down"
-	if policy := set.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType && len(set.Spec.VolumeClaimTemplates) > 0 {
-		detail += "; its persistentVolumeClaimRetentionPolicy deletes its claims"
-	}
-	for _, ordinal := range ordinalsOf(old) {
-		kept := ordinal >= members.FirstOrdinal(set) && ordinal < members.FirstOrdinal(set)+int(*set.Spec.Replicas)
-		if pod := w.pod(set.Namespace, members.PodName(set, ordinal)); pod != nil && !kept {
-			w.remove(pod, detail)
-		}
-	}
 }
 
 // runStatefulSetOf reports whether the pod has a StatefulSet, and starts that one's controller.

@@ -19,27 +19,23 @@ const scoreMargin = 10
 // choose settles on one of the nodes that the scheduler may pick, and notes on the move where another would matter.
 func (w *world) choose(placement *sandbox.Placement, move *Move) *v1.Node {
 	view := placement.View()
-	topology, rivals := view.Topology, placement.Rivals(w.ctx, scoreMargin)
-	w.hadChoice = w.hadChoice || len(rivals) > 1
-	chosen := placement.Likeliest()
+	topology, chosen := view.Topology, placement.Likeliest()
+	w.hadChoice = w.hadChoice || len(view.Home.Nodes) > 1
 	if w.chance != nil {
+		rivals := placement.Rivals(w.ctx, scoreMargin)
 		slices.SortFunc(rivals, func(a, b int) int { return cmp.Compare(topology.Node(a).Name, topology.Node(b).Name) })
 		chosen = rivals[w.chance.IntN(len(rivals))]
+	} else if view.Self.Stateful() && view.Self.Group.Replicated() && view.Home.HasChoice(topology.Zones()) {
+		move.mayAlsoBeIn(zonesThatDiffer(view, chosen, placement.Rivals(w.ctx, scoreMargin))...)
 	}
 	move.Outcome, move.To, move.Zone = Placed, topology.Node(chosen).Name, topology.Zones().NameOf(chosen)
-	if w.chance == nil {
-		move.mayAlsoBeIn(zonesThatDiffer(view, chosen, rivals)...)
-	}
 	return topology.Node(chosen)
 }
 
-// zonesThatDiffer returns the rivals' zones that hold more or fewer of a stateful pod's siblings than the chosen one.
+// zonesThatDiffer returns the rivals' zones that hold more or fewer of a pod's siblings than the chosen one.
 // Any other zone gives the same layout under other names.
 func zonesThatDiffer(view *podview.View, chosen int, rivals []int) (names []string) {
 	zones := view.Topology.Zones()
-	if !view.Self.Stateful() || !view.Self.Group.Replicated() || !slices.ContainsFunc(rivals, func(rival int) bool { return zones.Of[rival] != zones.Of[chosen] }) {
-		return nil
-	}
 	siblings := map[int]int{}
 	for _, sibling := range view.Siblings() {
 		if sibling.State.Counts() {

@@ -7,14 +7,13 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
-
-	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
@@ -138,7 +137,7 @@ func (w *world) put(object sandbox.Object) { w.check(w.box.Put(w.ctx, object)) }
 
 func (w *world) assume(assumption string) { w.assumptions.Insert(assumption) }
 
-// rehearse runs a function that changes only the sandbox, and undoes that.
+// rehearse runs a function, and undoes its changes to the sandbox. Those to the world stay.
 func (w *world) rehearse(play func()) {
 	w.check(w.box.WhatIf(w.ctx, func() (bool, error) {
 		play()
