@@ -87,6 +87,11 @@ func TestSimulateGivesANewNodeToThePendingPodsInQueueOrder(t *testing.T) {
 	require.NotContains(t, expect(t, append(objects, since(3, ns.Pod("urgent", f.CPU("8"), f.PriorityValue(1)))), grow, ExitFine, "urgent +- +a2"), "older")
 }
 
+func TestSimulateGoesOnWithAStatefulSetWhosePendingPodGetsRoom(t *testing.T) {
+	db := ns.StatefulSet("db", 2, "", f.CPU("8"))
+	expect(t, []runtime.Object{f.Node("a1", f.CPUs(1)), db, f.Replica(db, 0)}, "simulate --apply "+dump(t, f.Node("a2")), ExitFindings, "db-0 +- +a2", "db-1 stays Pending")
+}
+
 func TestSimulatePreparesThePendingPodsClaimsForANewClass(t *testing.T) {
 	claim := ns.Claim("data", "")
 	claim.Spec.StorageClassName = nil

@@ -170,6 +170,14 @@ func (h *history) check(change func(), args ...string) {
 		}
 	}
 	h.t.Log("not determined:", sets.List(open))
+	// Nor is it promised to stay Pending. If it harms others by running, that shows in theirs.
+	excuseTheLucky := func(running map[string]string) {
+		for pod := range before.Unschedulable() {
+			if running[pod] != "" && !moved.Has(pod) {
+				open.Insert(appOf(pod))
+			}
+		}
+	}
 	layouts := func(nodes map[string]string) map[string][]int {
 		byApp, layouts := map[string]map[string]string{}, map[string][]int{}
 		for pod, node := range nodes {
@@ -190,7 +198,8 @@ func (h *history) check(change func(), args ...string) {
 	change()
 	// A pod in backoff can look like rest.
 	for deadline := time.Now().Add(patience / 3); time.Now().Before(deadline); {
-		if h.atRest(); maps.EqualFunc(layouts(nodes), layouts(h.pods("").Running()), slices.Equal) {
+		h.atRest()
+		if excuseTheLucky(h.pods("").Running()); maps.EqualFunc(layouts(nodes), layouts(h.pods("").Running()), slices.Equal) {
 			break
 		}
 	}

@@ -79,6 +79,20 @@ func (w *world) admitScale(workload members.Ref, replicas int32, old *int32, tem
 	return w.settleReplicas(workload.Kind, workload.Name, new(&replicas)) && (replicas <= *old || w.admit(workload, nil, w.checkPriorityClass(&template.Spec)))
 }
 
+// resume starts the controller of a workload that a Pending pod has held up until now.
+func (w *world) resume(workload members.Ref) {
+	switch workload.Kind {
+	case members.KindStatefulSet:
+		if set := w.statefulSet(workload.Namespace, workload.Name); set != nil {
+			w.putStatefulSet(set.DeepCopy(), set)
+		}
+	case members.KindDeployment:
+		if d, err := w.box.Informers.Apps().V1().Deployments().Lister().Deployments(workload.Namespace).Get(workload.Name); err == nil && w.controllers[workload] == nil {
+			w.putDeployment(d, d)
+		}
+	}
+}
+
 // CanApply is false for manifests whose only pods would come from kinds that are not simulated, such as an operator's.
 func CanApply(objects []sandbox.Object) bool {
 	unknown := false

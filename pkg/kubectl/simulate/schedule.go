@@ -29,6 +29,7 @@ func (w *world) schedule(pod *v1.Pod) bool {
 	move := w.move(pod)
 	if !isNew || move.Outcome == Waiting {
 		move.Detail = "was Pending before"
+		w.resume(move.workload)
 	}
 	node := w.choose(placement, move)
 	if len(immediate) > 0 {
