@@ -78,7 +78,7 @@ func (e *exam) tooLarge(nodes []int) Finding {
 		most := e.allocatable(slices.MaxFunc(nodes, func(a, b int) int { return cmp.Compare(e.allocatable(a, r), e.allocatable(b, r)) }), r)
 		switch {
 		case most == 0 && r.name != v1.ResourceCPU && r.name != v1.ResourceMemory && slices.Contains(e.lacking(nodes[0]), r):
-			return Finding{Cause: ResourceNotOffered, Note: "If they should, check that the device plugin runs there",
+			return Finding{Cause: ResourceNotOffered, Note: "Check the resource's name, and that its device plugin runs",
 				Evidence: fmt.Sprintf("the pod asks for %s %s, and %s %s none", amount(r.name, r.amount), r.name, e.nodes(nodes), plural(len(nodes), "offers", "offer"))}
 		case most < r.amount && slices.Contains(e.lacking(nodes[0]), r):
 			misses = append(misses, fmt.Sprintf("it asks for %s %s and the largest has %s allocatable", amount(r.name, r.amount), r.name, amount(r.name, most)))

@@ -325,7 +325,9 @@ func TestEachCauseIsToldAndItsRemedyWorks(t *testing.T) {
 			remedy := c.arrange(s)
 			text := s.told("db", c.cause, c.says...)
 			t.Log(text)
-			require.NotContains(t, text, "a9", "the pod could not have used that node")
+			if c.cause != d.NoNodeSelected { // whose remedy is to allow it
+				require.NotContains(t, text, "a9", "the pod could not have used that node")
+			}
 			s.warned(string(c.cause), "^"+string(c.cause)+": ")
 			s.warned("FailedScheduling", "^"+string(c.cause)+`: .*Remedy: .* 0/\d+ nodes are available`)
 			s.exports(`zonal_scheduler_pending_pods\{cause="` + string(c.cause) + `"\} 1`)
