@@ -51,7 +51,7 @@ test-race: build bin/scheduler-race ## Run the unit tests and a short soak under
 	CGO_ENABLED=1 $(TEST) -race ./pkg/members ./pkg/placeholders ./pkg/requeue ./pkg/room ./pkg/plugins/...
 	ZONAL_BIN_SCHEDULER=$(CURDIR)/bin/scheduler-race $(TEST) -run TestSoak ./test/soak -seed 1000
 
-test-tools: build bin/karpenter bin/descheduler ## Test beside Karpenter, and the install, alerts, descheduler policy and release. Needs kubectl, helm and promtool.
+test-tools: build bin/karpenter bin/descheduler ## Test beside Karpenter, and the install, alerts, rebalance's commands, descheduler policy and release. Needs kubectl, helm and promtool.
 	$(TEST) -tags tools -timeout 20m -run '^TestTool' ./test/integration
 	go -C hack/image test -count 1 ./...
 

@@ -115,6 +115,12 @@ func TestRebalanceOptsInOnlyWhereTheDefaultSchedulerWouldNotDo(t *testing.T) {
 	plans(t, partitioned, "", "Refused")
 }
 
+func TestRebalanceReliesOnNoSampleOfTheDefaultScheduler(t *testing.T) {
+	set := ns.StatefulSet("db", 3, f.Zonal, f.Scheduler(v1.DefaultSchedulerName), f.NodeSelector(f.Zone, "zone-a"))
+	plans(t, append(database(set, "a1 a1 a2"), f.Nodes(f.Numbered("a", 200))...), "OptIn db-1", "may come back to node a1",
+		"no further: a-second-zone cannot take it: no node there matches")
+}
+
 func TestRebalanceRefusesWithTheReason(t *testing.T) {
 	set := ns.StatefulSet("db", 3, f.Zonal)
 	changed := func(change func(objects []runtime.Object)) []runtime.Object {
@@ -179,6 +185,7 @@ func TestRebalanceGivesUpAVolumeOnlyWhenAskedAndOutOfReach(t *testing.T) {
 	pending := append(database(set, "a1 b1 c1"), f.Node("c2"), f.Replica(set, 2))
 	gone := slices.Clip(slices.DeleteFunc(slices.Clone(pending), func(o runtime.Object) bool { node, is := o.(*v1.Node); return is && node.Name == "c1" }))
 	expect(t, gone, "rebalance --member db-2", ExitFindings, "1. Make sure .*c1", "2. Rebuild db-2 .*zone-c")
+	expect(t, append(gone, f.Node("c2", f.Tainted("gpu", v1.TaintEffectNoSchedule))), "rebalance --member db-2", ExitFindings, "2. Make sure that you can accept a majority", "3. Rebuild")
 	require.NotContains(t, expect(t, gone, "status", ExitFindings), "rebuild")
 	expect(t, append(gone, unready(set, 0, "a1")), "rebalance --member db-2", ExitFindings, "Refused: .*db-0 is down")
 	expect(t, append(pending, f.Node("c1", f.Cordoned)), "rebalance --member db-2", ExitFindings, "Refused: db-2 needs no rebuild.*cordoned")

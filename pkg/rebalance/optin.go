@@ -1,7 +1,6 @@
 package rebalance
 
 import (
-	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -25,7 +24,7 @@ func RestartsOnOptIn(m quorum.Member) bool {
 
 // optIn plays the rollout that hands a member's workload to our scheduler, and then the rest of the option.
 func (r *rehearsal) optIn(o option, reason string, rest play) (steps []Step, obstacle string, err error) {
-	workload, before := o.member.Workload, r.layout()
+	workload, before := o.member.Workload, r.unevenness()
 	// The rollout would stop at the partition.
 	if set := o.member.Set; set != nil && members.BelowPartition(set, members.FirstOrdinal(set)) {
 		return nil, "", nil
@@ -46,13 +45,12 @@ func (r *rehearsal) optIn(o option, reason string, rest play) (steps []Step, obs
 	if err := r.survey(); err != nil {
 		return nil, "", err
 	}
-	// Members whose volumes reach other zones go there by themselves.
+	// Members whose volumes reach a better place go there by themselves.
 	r.group = r.now.Again(r.group)
-	if after := r.layout(); !maps.Equal(before, after) {
-		if unevenness(after) < unevenness(before) {
-			steps = []Step{step}
-		}
-		return steps, "", nil
+	if change := slices.Compare(r.unevenness(), before); change < 0 {
+		return []Step{step}, "", nil
+	} else if change > 0 {
+		return nil, "", nil
 	}
 	if steps, obstacle, err = rest(); steps != nil {
 		steps = slices.Insert(steps, 0, step)
@@ -73,9 +71,11 @@ func (r *rehearsal) restart(m quorum.Member) (bool, error) {
 	return true, r.box.Bind(r.ctx, pod, placement.Node)
 }
 
-func unevenness(layout map[string]int) (squares int) {
-	for _, n := range layout {
+// unevenness is lower for a group that is more even by zone or, failing that, has fewer nodes that it cannot lose.
+func (r *rehearsal) unevenness() []int {
+	squares := 0
+	for _, n := range r.layout() {
 		squares += n * n
 	}
-	return squares
+	return []int{squares, len(r.group.CriticalNodes())}
 }

@@ -2,7 +2,6 @@ package rebalance
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,8 +12,8 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
-// zonesWanted lets one zone fail and leave a majority.
-const zonesWanted = 3
+// newZones stand for the zone to open in a cluster that has one or two. With three, one can fail and leave a majority.
+var newZones = map[int]string{1: "a-second-zone", 2: "a-third-zone"}
 
 // option is a member that would leave the group more even by going elsewhere.
 type option struct {
@@ -54,13 +53,11 @@ func (r *rehearsal) layout() map[string]int {
 // options returns what is worth a rehearsal, best first: into the emptiest zones, then into fuller ones, then off a node that holds a majority.
 func (r *rehearsal) options() (options []option) {
 	counts, critical := r.layout(), len(r.group.CriticalZones()) > 0
-	if critical && len(counts) < zonesWanted {
-		counts[fmt.Sprint("new-zone-", len(counts)+1)] = 0
+	if zone, wanted := newZones[len(counts)]; wanted && critical {
+		counts[zone] = 0
 	}
-	if len(counts) > 0 {
-		for _, level := range slices.Compact(slices.Sorted(maps.Values(counts))) {
-			options = append(options, r.intoZonesWith(level, counts, critical)...)
-		}
+	for _, level := range slices.Compact(slices.Sorted(maps.Values(counts))) {
+		options = append(options, r.intoZonesWith(level, counts, critical)...)
 	}
 	options = append(options, r.offCriticalNodes(counts)...)
 	return slices.DeleteFunc(options, func(o option) bool { return r.only != "" && o.member.Name != r.only })

@@ -22,6 +22,8 @@ import (
 // loadMargin is the lead that a node's score needs to be relied on. Half of a node's load can come or go before the step is taken.
 const loadMargin = fwk.MaxNodeScore / 2
 
+const noOtherZone = "no other zone has a node"
+
 // rehearsal is one plan in the making.
 type rehearsal struct {
 	*Planner
@@ -61,7 +63,11 @@ func (r *rehearsal) attempt(o option) (steps []Step, obstacle string, err error)
 	land := func() ([]Step, string, error) { return r.relocate(o) }
 	steps, obstacle, err = r.onEitherScheduler(o, land)
 	for i := 0; err == nil && steps == nil && i < len(o.zones); i++ {
-		steps, _, err = r.onEitherScheduler(o, func() ([]Step, string, error) { return r.addNode(o, o.zones[i], obstacle, land) })
+		var remaining string
+		steps, remaining, err = r.onEitherScheduler(o, func() ([]Step, string, error) { return r.addNode(o, o.zones[i], obstacle, land) })
+		if obstacle == noOtherZone {
+			obstacle = cmp.Or(remaining, obstacle)
+		}
 	}
 	return steps, obstacle, err
 }
@@ -95,7 +101,7 @@ func (r *rehearsal) relocate(o option) ([]Step, string, error) {
 	}
 	good, bad := sets.New[string](), sets.New[string]()
 	if topology := placement.View().Topology; placement.Node != nil && placement.Victims == nil {
-		for _, position := range placement.Rivals(r.ctx, loadMargin) {
+		for _, position := range r.possibleNodes(placement) {
 			switch zone, node := topology.Zones().NameOf(position), topology.Node(position).Name; {
 			case o.helps(zone, node):
 				good.Insert(zone)
@@ -112,6 +118,17 @@ func (r *rehearsal) relocate(o option) ([]Step, string, error) {
 	}
 	step.To = sets.List(good.Delete(""))
 	return []Step{step}, "", r.box.Bind(r.ctx, pod, placement.Node)
+}
+
+// possibleNodes returns the positions that stand for all that a placed pod may get. Within a zone, only its group's own nodes differ.
+func (r *rehearsal) possibleNodes(placement *sandbox.Placement) []int {
+	positions := placement.Rivals(r.ctx, loadMargin)
+	for node := range r.group.ByNode() {
+		if position, found := placement.View().Topology.Position(node); found && placement.CannotRuleOut(r.ctx, position) {
+			positions = append(positions, position)
+		}
+	}
+	return positions
 }
 
 // podOf returns the member's pod, which opting in may have replaced.
@@ -191,7 +208,7 @@ func (r *rehearsal) obstacleIn(zone string, pod *v1.Pod) (string, error) {
 	if zone != "" {
 		nodes, access := r.now.Topology.Zones().Named(zone), r.now.AccessOf(pod)
 		if nodes == nil {
-			return "no other zone has a node", nil
+			return noOtherZone, nil
 		}
 		i := slices.IndexFunc(nodes, access.Selects)
 		if subject = zone + " cannot take it"; i < 0 {

@@ -2,8 +2,8 @@ package rebalance
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 )
 
@@ -31,9 +31,14 @@ func (r *rehearsal) replace(plan *Plan, m quorum.Member) error {
 		return nil
 	}
 	plan.Steps, plan.Obstacle, err = r.whatIf(func() ([]Step, string, error) { return r.relocate(o) })
-	if plan.Steps != nil {
-		reason := "this will not pass, and cannot be put right: " + finding.Facts()
-		plan.Steps, plan.After = slices.Insert(plan.Steps, 0, Step{Action: Confirm, Member: m, Reason: reason}), r.layout()
+	if plan.Steps == nil {
+		return err
 	}
+	first := []Step{{Action: Confirm, Member: m, Reason: "this will not pass, and cannot be put right: " + finding.Facts()}}
+	if critical := r.group.CriticalZones(); len(critical) > len(plan.Group.CriticalZones()) {
+		reason := fmt.Sprintf("you can accept a majority in %s. A node in another zone, added first, may spare you a second rebuild", diagnosis.List(critical))
+		first = append(first, Step{Action: Confirm, Member: m, Reason: reason})
+	}
+	plan.Steps, plan.After = append(first, plan.Steps...), r.layout()
 	return err
 }

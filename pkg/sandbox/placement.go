@@ -96,11 +96,15 @@ func (p *Placement) Rivals(ctx context.Context, margin int64) (positions []int) 
 	return positions
 }
 
+// CannotRuleOut reports whether the pod may get a node that Rivals leaves out, because we cannot know the scores.
+func (p *Placement) CannotRuleOut(ctx context.Context, position int) bool {
+	view := p.View()
+	return p.unscored && view.Home.Has(position) &&
+		p.sandbox.Framework(p.profile).RunFilterPluginsWithNominatedPods(ctx, p.state, p.pod, view.Nodes[position]).IsSuccess()
+}
+
 func (p *Placement) oneInEachZone(ctx context.Context) []int {
-	view, fw := p.View(), p.sandbox.Framework(p.profile)
-	fits := func(position int) bool {
-		return view.Home.Has(position) && fw.RunFilterPluginsWithNominatedPods(ctx, p.state, p.pod, view.Nodes[position]).IsSuccess()
-	}
+	view, fits := p.View(), func(position int) bool { return p.CannotRuleOut(ctx, position) }
 	chosen, _ := view.Topology.Position(p.Node.Name)
 	zones, positions := view.Topology.Zones(), []int{chosen}
 	for zone, nodes := range zones.Nodes {
