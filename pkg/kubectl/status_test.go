@@ -3,22 +3,19 @@ package kubectl
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"testing"
 
+	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/status"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
-
-	"slices"
-	"testing"
-
-	"github.com/stretchr/testify/require"
-	v1 "k8s.io/api/core/v1"
-
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 )
 

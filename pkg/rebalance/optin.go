@@ -24,7 +24,7 @@ func RestartsOnOptIn(m quorum.Member) bool {
 
 // optIn plays the rollout that hands a member's workload to our scheduler, and then the rest of the option.
 func (r *rehearsal) optIn(o option, reason string, rest play) (steps []Step, obstacle string, err error) {
-	workload, before := o.member.Workload, r.unevenness()
+	workload, before := o.member.Workload, r.unevenness(o)
 	// The rollout would stop at the partition.
 	if set := o.member.Set; set != nil && members.BelowPartition(set, members.FirstOrdinal(set)) {
 		return nil, "", nil
@@ -47,7 +47,7 @@ func (r *rehearsal) optIn(o option, reason string, rest play) (steps []Step, obs
 	}
 	// Members whose volumes reach a better place go there by themselves.
 	r.group = r.now.Again(r.group)
-	if change := slices.Compare(r.unevenness(), before); change < 0 {
+	if change := slices.Compare(r.unevenness(o), before); change < 0 {
 		return []Step{step}, "", nil
 	} else if change > 0 {
 		return nil, "", nil
@@ -71,11 +71,14 @@ func (r *rehearsal) restart(m quorum.Member) (bool, error) {
 	return true, r.box.Bind(r.ctx, pod, placement.Node)
 }
 
-// unevenness is lower for a group that is more even by zone or, failing that, has fewer nodes that it cannot lose.
-func (r *rehearsal) unevenness() []int {
+// unevenness is lower for a group that is more even by zone. For an option that leaves a node, the nodes that it cannot lose come next.
+func (r *rehearsal) unevenness(o option) []int {
 	squares := 0
 	for _, n := range r.layout() {
 		squares += n * n
+	}
+	if !slices.Contains(o.zones, o.member.Zone) {
+		return []int{squares}
 	}
 	return []int{squares, len(r.group.CriticalNodes())}
 }
