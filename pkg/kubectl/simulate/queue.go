@@ -69,16 +69,17 @@ func (w *world) settle() {
 func (w *world) nextBatch() []*v1.Pod {
 	batch := slices.DeleteFunc(w.queue, func(pod *v1.Pod) bool { return !w.exists(pod) })
 	w.queue = nil
-	held, lowestHeld := sets.New[*v1.Pod](), int32(math.MaxInt32)
+	// held is 1 for a pod whose room is held.
+	held, lowestHeld := map[*v1.Pod]int{}, int32(math.MaxInt32)
 	for _, pod := range batch {
 		if w.isHeld(pod) {
-			held.Insert(pod)
+			held[pod] = 1
 			lowestHeld = min(lowestHeld, corehelpers.PodPriority(pod))
 		}
 	}
 	if len(held) > 0 {
 		batch = slices.DeleteFunc(batch, func(pod *v1.Pod) bool {
-			keptOut := !held.Has(pod) && corehelpers.PodPriority(pod) <= lowestHeld
+			keptOut := held[pod] == 0 && corehelpers.PodPriority(pod) <= lowestHeld
 			if keptOut {
 				w.queue = append(w.queue, pod)
 			}
@@ -89,23 +90,13 @@ func (w *world) nextBatch() []*v1.Pod {
 		w.assume("Holds keep a restarting member's room from the Pending pods of other schedulers. They keep no attach slot and no anti-affinity.")
 	}
 	inOrder := func(a, b *v1.Pod) int {
-		return cmp.Or(cmp.Compare(corehelpers.PodPriority(b), corehelpers.PodPriority(a)), trueFirst(held.Has(a), held.Has(b)))
+		return cmp.Or(cmp.Compare(corehelpers.PodPriority(b), corehelpers.PodPriority(a)), held[b]-held[a])
 	}
 	slices.SortStableFunc(batch, inOrder)
 	if w.race(batch); len(held) > 0 {
 		slices.SortStableFunc(batch, inOrder)
 	}
 	return batch
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // race reorders a batch in a replay. New pods reach the scheduler one by one, in any order, and before or after it retries those that wait.
