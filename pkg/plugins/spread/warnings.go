@@ -27,7 +27,7 @@ func (r *ranking) unevenVolume(position int) string {
 		return ""
 	}
 	return fmt.Sprintf("The volume for claim %s is being made in %s, which has %d other member(s) of %s, and not in %s. "+
-		"A volume cannot move. Once that is put right, kubectl zonal status says how to even the group out.",
+		"A volume cannot move. Once that is put right, kubectl zonal rebalance says how to even the group out.",
 		r.NewVolume, r.zoneName(chosen), r.inZone[chosen].members, r.Self.Group, missed)
 }
 

@@ -70,7 +70,7 @@ func (p *Plugin) Reserve(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, no
 	if len(skews) > 0 {
 		metrics.ReturnsOverSkew.Inc()
 		cycle.Warn(p.handle, pod, "ReturnedOverSkew", "The pod goes back to its volume although "+strings.Join(skews, ", and ")+
-			". Keeping it down would not reduce the skew; rebuilding a member in another domain would.")
+			". Keeping it down would not reduce the skew; kubectl zonal rebalance says what would.")
 	}
 	return nil
 }
