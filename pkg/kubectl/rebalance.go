@@ -14,6 +14,7 @@ import (
 
 func newRebalance(s *session) *cobra.Command {
 	var request runbook.Request
+	checks := []string{"check", "check-health", "check-way-back"}
 	cmd := &cobra.Command{
 		Use:               "rebalance [GROUP]",
 		Short:             "Print the fewest steps that even a group out, without taking them",
@@ -21,8 +22,8 @@ func newRebalance(s *session) *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if cmd.Flags().Changed("check") && (request.Member == "" || request.Check == "") {
-				return errors.New("--check takes the ID from a printed step, and needs --member")
+			if given(cmd, checks...) != nil && (request.Member == "" || !request.Check.IsSet()) {
+				return errors.New("a check needs --member and the value from a printed step")
 			}
 			if request.Namespace, err = s.namespace(); err != nil {
 				return err
@@ -43,7 +44,10 @@ func newRebalance(s *session) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&request.Member, "member", "", "plan for this pod only, which may be one whose volume is lost")
-	cmd.Flags().StringVar(&request.Check, "check", "", "exit 0 only if the step with this ID is still right; printed steps begin with it")
+	cmd.Flags().StringVar(&request.Check.Step, "check", "", "exit 0 only if the member's step with this ID is still right")
+	cmd.Flags().BoolVar(&request.Check.Health, "check-health", false, "exit 0 only if the member's group is whole")
+	cmd.Flags().StringSliceVar(&request.Check.WayBack, "check-way-back", nil, "exit 0 only if the member can safely go back to these volumes")
+	cmd.MarkFlagsMutuallyExclusive(checks...)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("member", s.completeNames("pods", "")))
 	return cmd
 }

@@ -112,7 +112,7 @@ func TestRebalanceOptsInOnlyWhereTheDefaultSchedulerWouldNotDo(t *testing.T) {
 
 	partitioned := append(lopsided(f.Zonal, f.Scheduler("another")), busy)
 	find[*appsv1.StatefulSet](partitioned, "db").Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(2))}
-	plans(t, partitioned, "", "Refused")
+	plans(t, partitioned, "", "Refused: .*partition of StatefulSet db")
 }
 
 func TestRebalanceReliesOnNoSampleOfTheDefaultScheduler(t *testing.T) {
@@ -134,6 +134,7 @@ func TestRebalanceRefusesWithTheReason(t *testing.T) {
 		"WaitForFirstConsumer":         lopsided(f.Immediate),
 		"may put it in":                lopsided(f.Zonal, f.Prefers(f.Where(f.Zone, "zone-a"))),
 		"matches its node selector":    append(database(ns.StatefulSet("db", 3, f.Zonal, f.NodeSelector(f.Zone, "zone-a")), "a1 a2 a3"), f.Nodes("b1 c1")...),
+		"which is being deleted":       changed(func(objects []runtime.Object) { find[*v1.Node](objects, "c1").DeletionTimestamp = new(metav1.Now()) }),
 		"claim data-db-0 will vanish": changed(func(objects []runtime.Object) {
 			find[*v1.PersistentVolumeClaim](objects, "data-db-0").DeletionTimestamp = new(metav1.Now())
 		}),
@@ -149,11 +150,74 @@ func TestRebalanceRefusesWithTheReason(t *testing.T) {
 			find[*appsv1.StatefulSet](objects, "db").Spec.VolumeClaimTemplates[0].Spec.DataSource = &v1.TypedLocalObjectReference{Kind: "PersistentVolumeClaim", Name: "seed"}
 		}),
 	} {
-		require.NotContains(t, plans(t, objects, "", "Refused: .*"+reason).Refusal, "delete")
+		plans(t, objects, "", "Refused: .*"+reason)
 	}
 	spare := f.Volume("spare", f.Static, f.OnNode("c1"))
 	spare.Status.Phase = v1.VolumeAvailable
 	plans(t, append(lopsided(f.Static), spare), "Rebuild db-1")
+	larger := append(lopsided(f.Static), spare)
+	find[*v1.PersistentVolume](larger, "shop-data-db-1").Spec.Capacity[v1.ResourceStorage] = resource.MustParse("2Ti")
+	plans(t, larger, "Confirm db-1, Rebuild db-1", "the data fits: .*2Ti.*only 1Gi")
+}
+
+func TestRebalanceLeavesAClaimThatAFinishedPodProtects(t *testing.T) {
+	backup := ns.Pod("backup", f.On("a2"), f.Mounts("data-db-1"), f.With(f.ControlledBy("batch/v1", "Job", "backup")))
+	backup.Status.Phase = v1.PodSucceeded
+	objects := append(lopsided(f.Zonal), backup)
+	plans(t, objects, "Rebuild db-0")
+	expect(t, objects, "rebalance --member db-1", ExitFindings, "Refused: claim data-db-1 .*pod backup")
+
+	find[*v1.PersistentVolumeClaim](objects, "data-db-1").DeletionTimestamp = new(metav1.Now())
+	stuck := slices.DeleteFunc(objects, func(o runtime.Object) bool { pod, is := o.(*v1.Pod); return is && pod.Name == "db-1" })
+	expect(t, stuck, "status", ExitFindings, "pod backup keeps claim data-db-1 from being deleted: db-1")
+}
+
+func TestRebalanceDoesNotCountAnArbiterAsACopy(t *testing.T) {
+	grouped := f.With(f.Label(names.GroupLabel, "rs0"))
+	arbiter := ns.StatefulSet("arbiter", 1, "", grouped, f.NodeSelector(f.Zone, "zone-a"))
+	objects := slices.Concat(database(ns.StatefulSet("db", 1, f.Zonal, grouped), "a1"), f.Nodes("a2 b1 c1"), []runtime.Object{arbiter, running(arbiter, 0, "a2")})
+	plans(t, objects, "", "db-0 has no other member to copy")
+}
+
+func TestRebalanceMindsATemplateThatThePodsLack(t *testing.T) {
+	objects := lopsided(f.Zonal, f.With(f.Label(appsv1.ControllerRevisionHashLabelKey, "old")))
+	set := find[*appsv1.StatefulSet](objects, "db")
+	set.Status.UpdateRevision = "new"
+	plans(t, objects, "", "Refused: .*StatefulSet db is rolling out")
+	set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
+	plans(t, objects, "Confirm db-1, Rebuild db-1", "db-1 may take the newer template")
+	set.DeletionTimestamp = new(metav1.Now())
+	plans(t, objects, "", "Refused: .*StatefulSet db is being deleted")
+}
+
+func TestRebalanceRestartsNoGroupWhoseOnlyDataIsInItsPods(t *testing.T) {
+	set := ns.StatefulSet("db", 3, "", f.Scheduler("another"), func(t *v1.PodTemplateSpec) {
+		t.Spec.Volumes = []v1.Volume{{Name: "data", EmptyDir: &v1.EmptyDirVolumeSource{}}}
+	})
+	plans(t, append(f.Nodes("a1 a2 b1 c1"), set, running(set, 0, "a1"), running(set, 1, "a2"), running(set, 2, "b1")), "", "restarts every member.*emptyDir data")
+}
+
+func TestTheOtherBlocksHaveGuardsToo(t *testing.T) {
+	set, objects := ns.StatefulSet("db", 3, f.Local), lopsided(f.Local)
+	old := find[*v1.PersistentVolume](objects, "shop-data-db-1")
+	old.Name, old.Spec.PersistentVolumeReclaimPolicy = "old", v1.PersistentVolumeReclaimDelete
+	find[*v1.PersistentVolumeClaim](objects, "data-db-1").Spec.VolumeName = old.Name
+	step := plans(t, objects, "Rebuild db-1").Steps[0]
+	wayBack, cleanUp := strings.TrimPrefix(step.WayBack[0], "kubectl zonal "), strings.TrimPrefix(step.CleanUp[0], "kubectl zonal ")
+	expect(t, objects, wayBack, ExitFindings, "old is not Released")
+
+	old.Spec.ClaimRef.UID, old.Status.Phase = "earlier", v1.VolumeReleased
+	withoutOldNode := slices.Clip(append(database(set, "a1 c1 b1"), old))
+	rebuilt := slices.Clip(append(withoutOldNode, f.Node("a2")))
+	expect(t, rebuilt, wayBack, ExitFine)
+	expect(t, withoutOldNode, wayBack, ExitFindings, "db-1 would stay Pending")
+	expect(t, append(rebuilt, unready(set, 0, "a1")), wayBack, ExitFindings, "db-0 is down")
+	expect(t, append(rebuilt, unready(set, 0, "a1"), unready(set, 1, "c1")), wayBack, ExitFine)
+	expect(t, rebuilt, cleanUp, ExitFine)
+	expect(t, append(rebuilt, unready(set, 1, "c1")), cleanUp, ExitFindings, "db-1 is down")
+
+	optIn := plans(t, lopsided(f.Zonal, f.Scheduler("another")), "OptIn db-1, Rebuild db-1").Steps[0]
+	require.Equal(t, step.CleanUp[0], optIn.Commands[0])
 }
 
 func TestRebalanceWaitsForTheWholeFamily(t *testing.T) {
@@ -161,6 +225,10 @@ func TestRebalanceWaitsForTheWholeFamily(t *testing.T) {
 	followers := ns.StatefulSet("follower", 3, f.Zonal, release)
 	objects := slices.Concat(lopsided(f.Zonal, release), database(followers, "c1 b1 a1"), []runtime.Object{unready(followers, 1, "b1")})
 	plans(t, objects, "", "while follower-1 is down")
+
+	// But a member that is lost waits only for its own group.
+	lost := slices.Concat(objects, ns.Disk("data-db-2", f.OnNode("b9")), []runtime.Object{f.Replica(ns.StatefulSet("db", 3, f.Zonal, release), 2)})
+	expect(t, lost, "rebalance --member db-2", ExitFindings, "Rebuild db-2")
 }
 
 func TestRebalanceMovesNoPodThatWouldNotComeBack(t *testing.T) {
@@ -191,6 +259,8 @@ func TestRebalanceGivesUpAVolumeOnlyWhenAskedAndOutOfReach(t *testing.T) {
 	expect(t, append(pending, f.Node("c1", f.Cordoned)), "rebalance --member db-2", ExitFindings, "Refused: db-2 needs no rebuild.*cordoned")
 	expect(t, pending, "rebalance --member db-2", ExitFindings, "Refused: .*fits on node c1")
 
+	expect(t, append(gone, running(set, 2, "c1")), "rebalance --member db-2", ExitFindings, "Refused: db-2 is still bound to node c1.*out-of-service")
+
 	alone := ns.StatefulSet("db", 1, f.Local)
 	objects := slices.Concat(f.Classes(), f.Nodes("a1"), ns.Disk("data-db-0", f.OnNode("a9")), []runtime.Object{alone, f.Replica(alone, 0)})
 	expect(t, objects, "rebalance --member db-0", ExitFindings, "Refused: .*no other member")
@@ -199,7 +269,7 @@ func TestRebalanceGivesUpAVolumeOnlyWhenAskedAndOutOfReach(t *testing.T) {
 func TestAStepsGuardStopsItOnceItIsNoLongerRight(t *testing.T) {
 	set, objects := ns.StatefulSet("db", 3, f.Zonal), lopsided(f.Zonal)
 	guard := strings.TrimPrefix(plans(t, objects, "Rebuild db-1").Steps[0].Commands[0], "kubectl zonal ")
-	expect(t, objects, guard, ExitFine, "db-1 can go ahead")
+	expect(t, objects, guard, ExitFine, "safe to go on with db-1")
 	expect(t, append(objects, unready(set, 2, "b1")), guard, ExitFindings, "db-2 is down")
 	expect(t, append(objects, f.Node("c1", f.Cordoned)), guard, ExitFindings, "earlier step has not taken effect")
 	expect(t, database(set, "a1 c1 b1"), guard, ExitFindings, "taken already")

@@ -82,12 +82,40 @@ func TestStatusJudgesGroupsThatAreConfinedToAZoneAsAFamily(t *testing.T) {
 	pinned := func(zone string) f.PodOption { return f.NodeSelector(f.Zone, f.ZoneOf(zone)) }
 	expect(t, racks(pinned, "a", "b", "c"), "status", ExitFine)
 	expect(t, racks(func(zone string) f.PodOption { return f.Beside("rack-"+zone, f.Zone) }, "a", "b", "c"), "status", ExitFine)
-	expect(t, racks(pinned, "a", "b"), "status", ExitFindings, "^MajorityInOneZone: CassandraDatacenter dc1.*\n.*2 of its 4.*confine")
+	expect(t, racks(pinned, "a", "b"), "status", ExitFindings, "^MajorityInOneZone: CassandraDatacenter dc1.*\n.*2 of its 4.*each stay in one zone")
 	expect(t, racks(func(string) f.PodOption { return f.CPU("1") }, "a", "b", "c"), "status", ExitFindings, "MajorityInOneZone: StatefulSet rack-a")
 
 	rackLost := slices.DeleteFunc(racks(pinned, "a", "b", "c"), func(o runtime.Object) bool { node, is := o.(*v1.Node); return is && node.Name[0] == 'c' })
 	require.NotContains(t, expect(t, rackLost, "status", ExitFindings, "^QuorumAtRisk: CassandraDatacenter dc1.*\n.*4 of 6"), "QuorumLost")
 	require.NotContains(t, expect(t, racks(pinned, "a", "b", "c"), "simulate --lose-zone zone-c", ExitFindings), "loses its majority")
+}
+
+func TestStatusJudgesAFamilyByRole(t *testing.T) {
+	part := func(name, component, nodes string) []runtime.Object {
+		return database(ns.StatefulSet(name, int32(len(strings.Fields(nodes))), f.Zonal, f.NodeSelector(f.Zone, f.ZoneOf(nodes)), f.With(
+			f.Label("app.kubernetes.io/name", "chart"), f.Label("app.kubernetes.io/instance", "one"), f.Label("app.kubernetes.io/component", component))), nodes)
+	}
+	ingesters := slices.Concat(part("in-a", "ingester", "a1"), part("in-b", "ingester", "b1"), part("in-c", "ingester", "c1"))
+	expect(t, slices.Concat(ingesters, part("compactor", "compactor", "a1")), "status", ExitFine)
+	expect(t, slices.Concat(ingesters, part("vote", "coordinator", "a1 a1 a1")), "status", ExitFindings, "MajorityOnOneNode: StatefulSet vote")
+
+	pair := slices.Concat(part("pg", "primary", "a1"), part("pg-read", "read", "a1"), f.Nodes("b1"))
+	for _, object := range pair {
+		if pod, is := object.(*v1.Pod); is {
+			pod.Spec.NodeSelector = nil
+		}
+	}
+	expect(t, pair, "status", ExitFindings, "MajorityOnOneNode: .*chart/one")
+}
+
+func TestStatusGivesNoAllClearForMembersWithoutPods(t *testing.T) {
+	expect(t, append(database(ns.StatefulSet("db", 1, f.Zonal), "a1"), ns.Deployment("web", 2)), "status", ExitFindings, "MembersDown: Deployment web.*\n.*0 of 2")
+
+	objects := slices.Concat(f.Classes(), f.Nodes("a1 b1 c1"), []runtime.Object{sandbox.BoundTo(ns.Broker(0), "a1")})
+	for id, zone := range []string{"a", "b", "c"} {
+		objects = append(objects, ns.Disk(fmt.Sprint("data-kafka-", id), f.InZone(zone))...)
+	}
+	require.NotContains(t, expect(t, objects, "status", ExitFine, "ClaimsWithoutPods.*\n.*kafka-1 and kafka-2.*1 of 3"), "Nothing is at risk")
 }
 
 func TestStatusFindsAClaimThatWillVanish(t *testing.T) {

@@ -13,11 +13,15 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
 
-// Judged returns the groups as their risks are judged: those of a family that are each confined to one zone, as racks are, become one.
+// Judged returns the groups as their risks are judged: those of a family that are each confined to one zone, as racks are,
+// and that have the same role, become one.
 func (s Survey) Judged(groups []Group) (judged []Group) {
 	relatives := map[members.Ref][]Group{}
 	for _, g := range groups {
 		if family := g.Family(); family.Name != "" {
+			if role := g.role(); role != "" {
+				family.Name += "/" + role
+			}
 			relatives[family] = append(relatives[family], g)
 		}
 	}
@@ -49,7 +53,25 @@ func (g Group) Family() members.Ref {
 	return members.Ref{}
 }
 
-// confined reports whether the group's own rules keep it in one zone: its affinity, its node selection or its StorageClass.
+// role tells apart the groups of a family that share no data and no quorum, such as Mimir's ingesters and compactors.
+func (g Group) role() string {
+	var podLabels map[string]string
+	if m := g.Members[0]; m.Set != nil {
+		podLabels = m.Set.Spec.Template.Labels
+	} else if m.Pod() != nil {
+		podLabels = m.Pod().Labels
+	}
+	if podLabels["elasticsearch.k8s.elastic.co/node-master"] == "true" {
+		return "masters"
+	}
+	// Charts call the copies of one database components too.
+	if component := podLabels["app.kubernetes.io/component"]; !slices.Contains([]string{"primary", "master", "secondary", "replica", "read", "arbiter"}, component) {
+		return component
+	}
+	return ""
+}
+
+// confined reports whether the group stays in one zone: it is a StatefulSet of one with a disk, or its affinity, node selection or StorageClass keeps it there.
 func (s Survey) confined(g Group) bool {
 	held := g.ByZone()
 	i := slices.IndexFunc(g.Members, func(m Member) bool { return m.Health != "" && (m.Pod() != nil || m.Set != nil) })
@@ -60,7 +82,8 @@ func (s Survey) confined(g Group) bool {
 	if pod == nil {
 		pod = members.PodOf(m.Set, m.Ordinal)
 	}
-	if g.Together || slices.ContainsFunc(fwk.GetPodAffinityTerms(pod.Spec.Affinity), func(term v1.PodAffinityTerm) bool {
+	single := g.Kind == members.KindStatefulSet && g.Count().Size == 1 && slices.ContainsFunc(m.Claims, reach.Claim.Restricted)
+	if single || g.Together || slices.ContainsFunc(fwk.GetPodAffinityTerms(pod.Spec.Affinity), func(term v1.PodAffinityTerm) bool {
 		return slices.Contains(s.Settings.ZoneKeys, term.TopologyKey)
 	}) {
 		return true

@@ -62,6 +62,11 @@ func (g Group) Down() []Member {
 	return slices.DeleteFunc(slices.Clone(g.Members), func(m Member) bool { return m.Health == "" || m.Health == Ready })
 }
 
+// Presumed returns an operator's members whose claims have no pod. They may be down, or removed for good.
+func (g Group) Presumed() []Member {
+	return slices.DeleteFunc(slices.Clone(g.Members), func(m Member) bool { return m.State != seats.Presumed })
+}
+
 // Stateful reports whether any member has a claim or a StatefulSet.
 func (g Group) Stateful() bool { return slices.ContainsFunc(g.Members, Member.Stateful) }
 

@@ -2,6 +2,7 @@ package quorum
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -30,7 +31,7 @@ type Survey struct {
 func (s Survey) Groups(namespace string) (groups []Group) {
 	all := slices.DeleteFunc(s.Index.All(), func(m *members.Member) bool { return namespace != "" && m.Group.Namespace != namespace })
 	byRef := map[members.Ref][]*members.Member{}
-	for _, m := range append(all, s.unmade(namespace, all)...) {
+	for _, m := range slices.Concat(all, s.unmade(namespace, all), s.podless(namespace, all)) {
 		if m.Group.Replicated() || (m.Group.Solitary() && m.Stateful() && (m.LastPod != nil || m.Expectation == members.Expected)) {
 			byRef[m.Group] = append(byRef[m.Group], m)
 		}
@@ -80,6 +81,22 @@ func (s Survey) unmade(namespace string, made []*members.Member) (unmade []*memb
 	return unmade
 }
 
+// podless returns the replicas of the Deployments that have no pod at all, as when a quota refuses them.
+func (s Survey) podless(namespace string, made []*members.Member) (missing []*members.Member) {
+	hasPods := map[members.Ref]bool{}
+	for _, m := range made {
+		hasPods[members.Ref{Namespace: m.Group.Namespace, Kind: members.KindDeployment, Name: m.Deployment}] = true
+	}
+	deployments, _ := s.Informers.Apps().V1().Deployments().Lister().Deployments(namespace).List(labels.Everything()) // listing a store cannot fail
+	for _, d := range deployments {
+		ref := members.Ref{Namespace: d.Namespace, Kind: members.KindDeployment, Name: d.Name}
+		for i := 0; !hasPods[ref] && d.DeletionTimestamp == nil && i < min(int(ptr.Deref(d.Spec.Replicas, 1)), mostUnmade); i++ {
+			missing = append(missing, &members.Member{Name: fmt.Sprint("replica ", i+1), Group: ref, Workload: ref, Ordinal: i, Expectation: members.Expected})
+		}
+	}
+	return missing
+}
+
 func (s Survey) groupOf(ref members.Ref, all []*members.Member) Group {
 	g := Group{Ref: ref}
 	for _, m := range all {
@@ -101,7 +118,7 @@ func (s Survey) memberOf(of *members.Member) Member {
 	if m.State == seats.Present || (location.Home != nil && location.Home.Local()) {
 		m.Node = s.Topology.Node(location.Node).Name
 	}
-	needed := m.State.Counts() || (m.State == seats.Unplaced && (m.Wanted() || m.HasLivePod()))
+	needed := m.State.Counts() || (m.State == seats.Unplaced && (m.Wanted() || m.HasLivePod() || m.Workload.Kind == members.KindDeployment))
 	switch {
 	case !needed || (pod != nil && !members.LongRunning(pod) && !m.Stateful()):
 	case pod == nil || pod.Spec.NodeName == "":

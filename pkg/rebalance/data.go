@@ -1,6 +1,7 @@
 package rebalance
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
@@ -96,15 +98,27 @@ func (r *rehearsal) unmovable(o option) string {
 	if !o.rebuild {
 		return ""
 	}
-	if r.group.Count().Size < 2 || m.Deployment != "" {
+	hasCopy := func(other quorum.Member) bool {
+		return !other.Is(m.Member) && other.Health == quorum.Ready && len(lasting(other)) > 0
+	}
+	if !slices.ContainsFunc(r.group.Members, hasCopy) || m.Deployment != "" {
 		return fmt.Sprintf("%s has no other member to copy its data from", m.Name)
 	}
 	for _, claim := range pinning(m) {
-		if obstacle := unrebuildable(m, claim); obstacle != "" {
+		if obstacle := cmp.Or(r.protected(m, claim.PersistentVolumeClaim), unrebuildable(m, claim)); obstacle != "" {
 			return obstacle
 		}
 	}
 	return ""
+}
+
+// protected says which other pod would keep a member's claim from being deleted, and so the member from coming back. It may return "".
+func (r *rehearsal) protected(m quorum.Member, claim *v1.PersistentVolumeClaim) string {
+	others := slices.DeleteFunc(r.box.Protectors(claim), func(pod string) bool { return pod == m.Pod().Name })
+	if len(others) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("claim %s cannot be replaced while pod %s mounts it, even after finishing", claim.Name, diagnosis.List(others))
 }
 
 func unrebuildable(m quorum.Member, claim reach.Claim) string {

@@ -4,18 +4,15 @@ package rebalance
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 // Action is what a step does.
@@ -50,6 +47,8 @@ type Step struct {
 	Claims []reach.Claim
 	// Loses names the data outside the claims that does not come along.
 	Loses []string
+	// LosesData is true if that may be all the data that it has.
+	LosesData bool
 	// NoWayBack is true if the member's scheduler would not take it back to its old volume today.
 	NoWayBack bool
 }
@@ -107,16 +106,22 @@ func (p *Planner) Plan(ctx context.Context, group quorum.Group, only string) (*P
 		return nil, err
 	}
 	plan := &Plan{Group: group, Before: r.layout(), After: r.layout()}
-	lost := slices.IndexFunc(group.Members, func(m quorum.Member) bool { return m.Name == only && m.Health == quorum.Missing })
+	asked := slices.IndexFunc(group.Members, func(m quorum.Member) bool { return m.Name == only })
+	lost := asked >= 0 && group.Members[asked].Health == quorum.Missing
 	switch {
-	case lost >= 0:
+	case lost:
+		// One dead node can take a member from each group of a family, and they must not wait for one another.
+		plan.Obstacle = p.unhealthy(group, only)
+	case asked >= 0 && group.Members[asked].Health == quorum.Unready:
+		plan.Obstacle = stillBound(group.Members[asked])
 	case group.Parts != nil && len(group.CriticalZones())+len(group.CriticalNodes()) > 0:
-		plan.Obstacle = "its own rules confine each of its groups to one zone, so it takes equal replicas in three zones"
-		return plan, nil
+		plan.Obstacle = "it is made of groups that each stay in one zone, and members are moved only within a group; it takes equal groups in three zones"
 	case group.Parts != nil || group.Together || len(r.options()) == 0:
 		return plan, nil
+	default:
+		plan.Obstacle = p.Degraded(group)
 	}
-	if plan.Obstacle = p.degraded(group, only); plan.Obstacle != "" {
+	if plan.Obstacle != "" {
 		return plan, nil
 	}
 	if p.rehearsed++; p.limits.Groups > 0 && p.rehearsed > p.limits.Groups {
@@ -124,8 +129,8 @@ func (p *Planner) Plan(ctx context.Context, group quorum.Group, only string) (*P
 		return plan, nil
 	}
 	err := p.box.WhatIf(ctx, func() (bool, error) {
-		if lost >= 0 {
-			return false, r.replace(plan, group.Members[lost])
+		if lost {
+			return false, r.replace(plan, group.Members[asked])
 		}
 		return false, r.evenOut(plan)
 	})
@@ -133,30 +138,11 @@ func (p *Planner) Plan(ctx context.Context, group quorum.Group, only string) (*P
 	return plan, err
 }
 
-// degraded says why no member may be taken down now, or returns "". The excused member may be missing.
-func (p *Planner) degraded(group quorum.Group, excused string) string {
-	for _, g := range append([]quorum.Group{group}, p.families[group.Family()]...) {
-		down := slices.DeleteFunc(g.Down(), func(m quorum.Member) bool { return m.Name == excused && m.Health == quorum.Missing })
-		if len(down) > 0 {
-			return fmt.Sprintf("no member may be restarted or rebuilt while %s %s down", diagnosis.List(quorum.Names(down)), isOrAre(len(down)))
-		}
-		for _, m := range g.Members {
-			if m.Pod() == nil {
-				continue
-			}
-			if claims := Vanishing(p.box, m.Pod()); claims != nil {
-				return fmt.Sprintf("no member may be restarted or rebuilt while claim %s will vanish with pod %s", claims[0].Name, m.Pod().Name)
-			}
-		}
-	}
-	return ""
-}
-
-// confirmPresumed covers what degraded cannot see: an operator's member without a pod may be down, or removed for good.
+// confirmPresumed covers what Degraded cannot see: an operator's member without a pod may be down, or removed for good.
 func confirmPresumed(plan *Plan) {
-	presumed := slices.DeleteFunc(slices.Clone(plan.Group.Members), func(m quorum.Member) bool { return m.State != seats.Presumed })
+	presumed := plan.Group.Presumed()
 	if len(presumed) > 0 && len(plan.Steps) > 0 {
-		reason := fmt.Sprintf("%s %s removed for good, and not down: there is a claim without a pod", diagnosis.List(quorum.Names(presumed)), isOrAre(len(presumed)))
+		reason := are(presumed) + " removed for good, and not down: there is a claim without a pod"
 		plan.Steps = slices.Insert(plan.Steps, 0, Step{Action: Confirm, Member: presumed[0], Reason: reason})
 	}
 }
@@ -193,11 +179,4 @@ func (r *rehearsal) nextSteps() (steps []Step, obstacles []string, err error) {
 		}
 	}
 	return nil, obstacles, nil
-}
-
-func isOrAre(n int) string {
-	if n == 1 {
-		return "is"
-	}
-	return "are"
 }

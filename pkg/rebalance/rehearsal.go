@@ -20,7 +20,7 @@ import (
 )
 
 // loadMargin is the lead that a node's score needs to be relied on. Half of a node's load can come or go before the step is taken.
-const loadMargin = fwk.MaxNodeScore / 2
+const loadMargin = fwk.MaxScore / 2
 
 const noOtherZone = "no other zone has a node"
 
@@ -75,6 +75,9 @@ func (r *rehearsal) attempt(o option) (steps []Step, obstacle string, err error)
 // onEitherScheduler tries a play on the member's own scheduler, and else after opting in to ours.
 func (r *rehearsal) onEitherScheduler(o option, p play) (steps []Step, obstacle string, err error) {
 	if steps, obstacle, err = r.whatIf(p); err == nil && steps == nil && r.schedulerOf(o.member) != sandbox.Ours {
+		if against := r.againstOptIn(o.member.Workload); against != "" {
+			return nil, obstacle + ", and " + against, nil
+		}
 		steps, _, err = r.whatIf(func() ([]Step, string, error) { return r.optIn(o, obstacle, p) })
 	}
 	return steps, obstacle, err
@@ -83,7 +86,7 @@ func (r *rehearsal) onEitherScheduler(o option, p play) (steps []Step, obstacle 
 // relocate plays the move or the rebuild. It counts only if every node that the real scheduler may pick helps.
 func (r *rehearsal) relocate(o option) ([]Step, string, error) {
 	m := o.member
-	step := Step{Action: Move, Member: m, Loses: slices.Concat(leftOnNode(m), lostOnRestart(m.Pod()))}
+	step := Step{Action: Move, Member: m, Loses: slices.Concat(leftOnNode(m), lostOnRestart(m.Pod())), LosesData: keepsDataOnNode(m)}
 	if o.rebuild {
 		fits, err := r.box.FitsWhereItIs(r.ctx, r.podOf(m))
 		if err != nil {
@@ -103,6 +106,8 @@ func (r *rehearsal) relocate(o option) ([]Step, string, error) {
 	if topology := placement.View().Topology; placement.Node != nil && placement.Victims == nil {
 		for _, position := range r.possibleNodes(placement) {
 			switch zone, node := topology.Zones().NameOf(position), topology.Node(position).Name; {
+			case placement.View().Nodes[position].Node().DeletionTimestamp != nil:
+				bad.Insert("node " + node + ", which is being deleted,")
 			case o.helps(zone, node):
 				good.Insert(zone)
 			case slices.Contains(o.zones, zone):
@@ -117,7 +122,26 @@ func (r *rehearsal) relocate(o option) ([]Step, string, error) {
 		return nil, obstacle, err
 	}
 	step.To = sets.List(good.Delete(""))
-	return []Step{step}, "", r.box.Bind(r.ctx, pod, placement.Node)
+	if err := r.box.Bind(r.ctx, pod, placement.Node); err != nil {
+		return nil, "", err
+	}
+	return append(r.confirmations(step), step), "", nil
+}
+
+// confirmations returns what only an operator can judge about a step that has been played.
+func (r *rehearsal) confirmations(step Step) (steps []Step) {
+	confirm := func(reason string) { steps = append(steps, Step{Action: Confirm, Member: step.Member, Reason: reason}) }
+	if m := step.Member; isOutdated(m) {
+		confirm(fmt.Sprintf("%s may take the newer template of %s, which its pod does not have yet", m.Name, m.Workload))
+	}
+	for _, old := range step.Claims {
+		fresh := r.box.Index.Volumes.Locate(r.box.Claim(old.Namespace, old.Name))
+		// A claim gets the whole of a static volume, whatever it asks for.
+		if had, gets := old.Volume.Spec.Capacity.Storage(), fresh.Volume.Spec.Capacity.Storage(); gets.Cmp(*had) < 0 && !sandbox.IsProvisioned(fresh) {
+			confirm(fmt.Sprintf("the data fits: volume %s has %s, and the free volume %s only %s", old.Volume.Name, had, fresh.Volume.Name, gets))
+		}
+	}
+	return steps
 }
 
 // possibleNodes returns the positions that stand for all that a placed pod may get. Within a zone, only its group's own nodes differ.

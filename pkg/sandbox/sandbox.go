@@ -64,6 +64,8 @@ type Sandbox struct {
 	loaded map[string]*plugins.Profile
 	suite  *plugins.Suite
 	logger klog.Logger
+	// finished holds, by claim, the pods that mount it and have finished.
+	finished map[cache.ObjectName][]string
 	// journal is nil outside WhatIf.
 	journal *[]change
 }
@@ -97,7 +99,7 @@ func New(ctx context.Context, objects []Object, options Options) (*Sandbox, erro
 	if options.Clock != nil {
 		suite.Clock = options.Clock
 	}
-	s := &Sandbox{Informers: scheduler.NewInformerFactory(client, 0), diagnosers: map[string]*diagnosis.Diagnoser{}, loaded: map[string]*plugins.Profile{}, suite: suite, logger: klog.FromContext(ctx)}
+	s := &Sandbox{Informers: scheduler.NewInformerFactory(client, 0), diagnosers: map[string]*diagnosis.Diagnoser{}, loaded: map[string]*plugins.Profile{}, finished: map[cache.ObjectName][]string{}, suite: suite, logger: klog.FromContext(ctx)}
 	var err error
 	s.scheduler, err = scheduler.New(ctx, client, s.Informers, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
@@ -140,6 +142,7 @@ func (s *Sandbox) profile(name string) *plugins.Profile {
 func (s *Sandbox) Put(ctx context.Context, object Object) error {
 	pod, isPod := object.(*v1.Pod)
 	if isPod && podutil.IsPodTerminal(pod) {
+		s.noteFinished(pod)
 		return s.Remove(object)
 	}
 	store, err := s.takeOut(object)

@@ -150,6 +150,13 @@ func (s *Sandbox) BindClaims(ctx context.Context, pod *v1.Pod, node *v1.Node) er
 	return nil
 }
 
+func provisionedName(claim *v1.PersistentVolumeClaim) string { return "pvc-" + string(claim.UID) }
+
+// IsProvisioned reports whether a bound claim's volume was made for it, and was not a free one.
+func IsProvisioned(claim reach.Claim) bool {
+	return claim.Volume.Name == provisionedName(claim.PersistentVolumeClaim)
+}
+
 // newVolume is restricted on the same keys as the newest volume of its class, which shows what the driver writes now.
 // Without one, it is restricted to the node's zone.
 func (s *Sandbox) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node, ofClass []*v1.PersistentVolume) *v1.PersistentVolume {
@@ -164,7 +171,7 @@ func (s *Sandbox) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node, ofCl
 		}
 	}
 	volume := &v1.PersistentVolume{
-		Name: "pvc-" + string(claim.UID), UID: NewUID(),
+		Name: provisionedName(claim), UID: NewUID(),
 		Spec: v1.PersistentVolumeSpec{StorageClassName: className, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests},
 	}
 	if class, err := s.Informers.Storage().V1().StorageClasses().Lister().Get(className); err == nil {

@@ -88,7 +88,7 @@ func TestToolRebalanceWorksAsPrintedAndGoesBack(t *testing.T) {
 	data, wal := s.volumeOf("data-db-1"), s.volumeOf("wal-db-1")
 	blocks := s.blocks(3)
 	rebuild, wayBack, cleanUp := blocks[0], blocks[1], blocks[2]
-	s.stops(wayBack, "timed out")
+	s.stops(wayBack, "is not Released")
 
 	s.works(rebuild)
 	s.runsOn("db-1", "c1")

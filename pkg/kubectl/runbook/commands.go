@@ -29,21 +29,31 @@ func (w writer) inNamespace(format string, args ...any) string {
 	return w.kubectl("%s -n %s", fmt.Sprintf(format, args...), report.Quote(w.Namespace))
 }
 
+func volumesOf(step rebalance.Step) (names []string) {
+	for _, claim := range step.Claims {
+		names = append(names, claim.Volume.Name)
+	}
+	return names
+}
+
 // idOf changes with what a step would delete.
 func idOf(step rebalance.Step) string {
-	parts := []string{string(step.Action), step.Member.Name}
-	for _, claim := range step.Claims {
-		parts = append(parts, claim.Volume.Name)
-	}
+	parts := append(volumesOf(step), string(step.Action), step.Member.Name)
 	slices.Sort(parts)
 	return fmt.Sprintf("%.4x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
-// guard rehearses a step again when it is run, since a plan can be old, pasted twice, or pasted without its earlier steps.
-func (w writer) guard(step rebalance.Step) string {
+// guard returns the command that makes a Check. The flag must have been quoted.
+func (w writer) guard(m quorum.Member, flag string) string {
 	w.ClusterFlags = slices.Concat(w.SchedulerFlags, w.ClusterFlags)
-	return w.inNamespace("zonal rebalance --member %s --check %s", report.Quote(step.Member.Name), idOf(step))
+	return w.inNamespace("zonal rebalance --member %s %s", report.Quote(m.Name), flag)
 }
+
+func (w writer) guardStep(step rebalance.Step) string {
+	return w.guard(step.Member, "--check "+idOf(step))
+}
+
+func (w writer) guardHealth(m quorum.Member) string { return w.guard(m, "--check-health") }
 
 func (w writer) awaitScheduler() string {
 	return w.kubectl("wait lease -A --field-selector metadata.name=%s --for=jsonpath='{.spec.holderIdentity}' --timeout=30s", sandbox.Ours)
@@ -52,7 +62,7 @@ func (w writer) awaitScheduler() string {
 func (w writer) optInCommands(m quorum.Member) []string {
 	set := report.Quote(m.Workload.Path())
 	commands := []string{w.inNamespace(`patch %s -p '{"spec":{"template":{"spec":{"schedulerName":"%s"}}}}'`, set, sandbox.Ours)}
-	if rebalance.RestartsOnOptIn(m) {
+	if rebalance.RollsOut(m) {
 		commands = append(commands, w.inNamespace("rollout status %s", set))
 	}
 	return commands
@@ -88,9 +98,7 @@ func (w writer) restart(m quorum.Member) []string {
 // wayBack reserves each old volume for its claim's name. A new claim that has no volume yet then binds to it, and must be
 // left alone: deleting it would release the old volume again. Any other is deleted, once its volume is set to Retain too.
 func (w writer) wayBack(step rebalance.Step) (commands []string) {
-	for _, claim := range step.Claims {
-		commands = append(commands, w.awaitReleased(claim))
-	}
+	commands = []string{w.guard(step.Member, "--check-way-back "+report.Quote(strings.Join(volumesOf(step), ",")))}
 	for _, claim := range step.Claims {
 		name := report.Quote("pvc/" + claim.Name)
 		commands = append(commands,

@@ -42,7 +42,7 @@ func (r *Report) Print(page *report.Page) {
 		}
 		for _, step := range plan.Steps {
 			printChoice(page, fmt.Sprintf("To take %s back to its old data, which lacks all that was written since (its new volume is kept):", step.Member), step.WayBack)
-			printChoice(page, fmt.Sprintf("Or, once %s has caught up, to delete its old data for good:", step.Member), step.CleanUp)
+			printChoice(page, fmt.Sprintf("To delete the old data of %s for good, once it has caught up:", step.Member), step.CleanUp)
 		}
 	}
 }

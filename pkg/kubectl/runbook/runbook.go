@@ -17,8 +17,8 @@ import (
 // Request says what to plan for. Without a group or a member, that is every stateful group.
 type Request struct {
 	Namespace, Group, Member string
-	// Check is the ID of a step that was printed earlier. The report then only says whether that step is still right.
-	Check string
+	// Check, if set, takes the place of a plan. It needs Member.
+	Check Check
 	// ClusterFlags point the printed commands at the cluster that was read. SchedulerFlags repeat the scheduler's arguments.
 	ClusterFlags, SchedulerFlags []string
 }
@@ -35,8 +35,8 @@ type Plan struct {
 	Namespace string `json:"namespace"`
 	Group     string `json:"group"`
 	// Before and After count the members in each zone.
-	Before map[string]int `json:"before"`
-	After  map[string]int `json:"after"`
+	Before map[string]int `json:"before,omitempty"`
+	After  map[string]int `json:"after,omitempty"`
 	Steps  []Step         `json:"steps"`
 	// Refusal says why there are no steps, or no more.
 	Refusal string `json:"refusal,omitempty"`
@@ -67,15 +67,15 @@ func Rebalance(ctx context.Context, box *sandbox.Sandbox, request Request, progr
 		return nil, err
 	}
 	r, planner := &Report{Plans: []Plan{}}, rebalance.NewPlanner(box, all, rebalance.Limits{})
+	if request.Check.IsSet() {
+		return request.check(ctx, planner, groups[0])
+	}
 	writer := writer{Request: request, box: box}
 	for i, group := range groups {
 		progress(i, len(groups))
 		plan, err := planner.Plan(ctx, group, request.Member)
 		if err != nil {
 			return nil, err
-		}
-		if request.Check != "" {
-			return writer.check(plan), nil
 		}
 		if plan.Steps != nil || plan.Obstacle != "" {
 			r.Plans = append(r.Plans, writer.plan(plan))
@@ -104,23 +104,6 @@ func (r Request) choose(groups []quorum.Group) ([]quorum.Group, error) {
 		return nil, fmt.Errorf("%q matches %s; give the namespace and the kind", asked, diagnosis.List(matches))
 	}
 	return groups, nil
-}
-
-// check passes only if the step comes first now. What the operator was asked to confirm is for them to know.
-func (w writer) check(plan *rebalance.Plan) *Report {
-	steps := slices.DeleteFunc(slices.Clone(plan.Steps), func(step rebalance.Step) bool { return step.Action == rebalance.Confirm })
-	if len(steps) > 0 && steps[0].Relocates() && idOf(steps[0]) == w.Check {
-		return &Report{Plans: []Plan{}, checked: w.Member + " can go ahead: its group is whole, and the rehearsal holds."}
-	}
-	refusal := plan.Obstacle
-	switch {
-	case len(steps) > 0 && !steps[0].Relocates():
-		refusal = "an earlier step has not taken effect: " + steps[0].Reason
-	case refusal == "":
-		refusal = "the step has been taken already, or the cluster has changed; run kubectl zonal rebalance again"
-	}
-	plan.Steps, plan.Obstacle, plan.After = nil, refusal, plan.Before
-	return &Report{Plans: []Plan{w.plan(plan)}}
 }
 
 // HasFindings reports whether any group needs steps, or cannot have them.

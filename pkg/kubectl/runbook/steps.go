@@ -24,7 +24,10 @@ type writer struct {
 	box *sandbox.Sandbox
 }
 
-const nothing = "nothing"
+const (
+	nothing  = "nothing"
+	mustCopy = "It must copy its data from the other members, so stop here if they are shards and not copies. Ready can come before it has caught up"
+)
 
 func (w writer) plan(plan *rebalance.Plan) Plan {
 	w.Namespace = plan.Group.Namespace
@@ -52,7 +55,7 @@ func (w writer) plan(plan *rebalance.Plan) Plan {
 func (w writer) optIn(step rebalance.Step) Step {
 	m := step.Member
 	s := Step{Summary: fmt.Sprintf("Opt %s in to zonal-scheduler, because %s", m.Workload, step.Reason)}
-	if rebalance.RestartsOnOptIn(m) {
+	if rebalance.RollsOut(m) {
 		s.Notes = append(s.Notes, "This restarts its pods, one at a time")
 		if step.Loses != nil {
 			s.Discards = "each pod's " + diagnosis.List(step.Loses)
@@ -63,8 +66,9 @@ func (w writer) optIn(step rebalance.Step) Step {
 		return s
 	}
 	s.Notes = append(s.Notes, "Put schedulerName: zonal-scheduler in its chart or manifest too")
+	s.Commands = []string{w.guardHealth(m)}
 	if !w.schedulerIsSeen() {
-		s.Notes = append(s.Notes, "Install zonal-scheduler first. The first command fails without it")
+		s.Notes = append(s.Notes, "Install zonal-scheduler first. The commands stop without it")
 		s.Commands = append(s.Commands, w.awaitScheduler())
 	}
 	s.Commands = append(s.Commands, w.optInCommands(m)...)
@@ -97,27 +101,28 @@ func addNode(step rebalance.Step) Step {
 }
 
 func (w writer) move(step rebalance.Step) Step {
-	return Step{
+	s := Step{
 		Summary:  fmt.Sprintf("Move %s to %s, by deleting only its pod", step.Member.Name, step.Destination()),
 		Discards: strings.Join(step.Loses, ", "),
-		Commands: slices.Concat([]string{w.guard(step)}, w.restart(step.Member)),
+		Commands: slices.Concat([]string{w.guardStep(step)}, w.restart(step.Member)),
 	}
+	if step.LosesData {
+		s.Notes = []string{mustCopy, "There is no way back"}
+	}
+	return s
 }
 
 func (w writer) rebuild(step rebalance.Step) Step {
 	m := step.Member
-	var claims, volumes []string
+	var claims []string
 	for _, claim := range step.Claims {
-		claims, volumes = append(claims, claim.Name), append(volumes, claim.Volume.Name)
+		claims = append(claims, "claim "+claim.Name)
 	}
 	s := Step{
-		Summary:  fmt.Sprintf("Rebuild %s on an empty volume; it goes to %s", m.Name, step.Destination()),
-		Discards: strings.Join(append([]string{fmt.Sprintf("its copy of the data, in claim %s", strings.Join(claims, " and "))}, step.Loses...), ", "),
-		Notes: []string{
-			fmt.Sprintf("Volume %s is set to Retain and kept, as the way back", strings.Join(volumes, " and ")),
-			"It must copy its data from the other members, so stop here if they are shards and not copies. Ready can come before it has caught up",
-		},
-		Commands: []string{w.guard(step)},
+		Summary:  fmt.Sprintf("Rebuild %s on new storage; it goes to %s", m.Name, step.Destination()),
+		Discards: strings.Join(append([]string{"its copy of the data, in " + strings.Join(claims, " and ")}, step.Loses...), ", "),
+		Notes:    []string{"The old data is retained as the way back, on " + strings.Join(volumesOf(step), " and "), mustCopy},
+		Commands: []string{w.guardStep(step)},
 	}
 	if step.NoWayBack {
 		s.Notes = append(s.Notes, "As things are, its scheduler could not take it back to the old volume")
@@ -127,6 +132,9 @@ func (w writer) rebuild(step rebalance.Step) Step {
 		if claim.Volume.Spec.PersistentVolumeReclaimPolicy == v1.PersistentVolumeReclaimDelete {
 			s.CleanUp = append(s.CleanUp, w.awaitReleased(claim), w.setPolicy(report.Quote("pv/"+claim.Volume.Name), v1.PersistentVolumeReclaimDelete))
 		}
+	}
+	if s.CleanUp != nil {
+		s.CleanUp = slices.Insert(s.CleanUp, 0, w.guardHealth(m))
 	}
 	// Operators differ in how they make a claim again, and under which name.
 	if m.Set == nil {

@@ -17,11 +17,14 @@ import (
 const (
 	findingsShown = 6
 	rowsShown     = 10
+	notesShown    = 2
 )
 
 // Print writes the report for people, worst first.
 func (r *Report) Print(page *report.Page) {
-	if len(r.Findings) == 0 {
+	if len(r.Findings) == 0 && len(r.Notes) > 0 && r.Notes[0].Kind == ClaimsWithoutPods {
+		page.Line(report.Notable, "Some members have claims and no pod, and may be down: see below.")
+	} else if len(r.Findings) == 0 {
 		page.Line(report.Good, "Nothing is at risk.")
 	}
 	shown := r.first(r.Findings, findingsShown)

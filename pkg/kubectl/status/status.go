@@ -110,9 +110,11 @@ func Status(ctx context.Context, box *sandbox.Sandbox, namespace string, all boo
 	r := &Report{Zones: zonesOf(survey.Moment), Groups: []Group{}, Findings: []Finding{}, Notes: []Finding{}, all: all}
 	r.addWaits(box, namespace)
 	groups := survey.Groups(namespace)
+	var capNotes []Finding
 	for _, group := range groups {
-		r.Notes = append(r.Notes, checkCaps(group, survey.Moment)...)
+		r.Notes, capNotes = append(r.Notes, checkPresumed(group)...), append(capNotes, checkCaps(group, survey.Moment)...)
 	}
+	r.Notes = append(r.Notes, capNotes...)
 	var bounds rebalance.Limits
 	if !all {
 		bounds = rebalance.Limits{Groups: groupsRehearsed, Steps: stepsRehearsed}
@@ -125,7 +127,7 @@ func Status(ctx context.Context, box *sandbox.Sandbox, namespace string, all boo
 		if err := errors.Join(returnsErr, balanceErr); err != nil {
 			return nil, err
 		}
-		for _, finding := range slices.Concat(checkHealth(group), checkClaims(box, group), balance, returns) {
+		for _, finding := range slices.Concat(checkHealth(box, group), checkClaims(box, group), balance, returns) {
 			finding.about = append(slices.Clip(group.Parts), group.Ref)
 			r.Findings = append(r.Findings, finding)
 		}

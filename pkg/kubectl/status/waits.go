@@ -90,10 +90,10 @@ func (r *Report) printWaits(page *report.Page) {
 		page.Line(report.Plain, "  "+capitalised(wait.Message))
 	}
 	r.printRest(page, len(r.Waits), findingsShown, "pods that wait for a zone")
-	for _, note := range r.first(r.Notes, 1) {
+	for _, note := range r.first(r.Notes, notesShown) {
 		page.Gap()
 		page.Line(report.Notable, note.title())
 		page.Line(report.Plain, "  "+note.Message)
 	}
-	r.printRest(page, len(r.Notes), 1, "notes like that")
+	r.printRest(page, len(r.Notes), notesShown, "notes")
 }
