@@ -174,7 +174,7 @@ func (e *exam) clearAntiAffinity(position int) []Alternative {
 	if len(pods) == 0 {
 		return nil
 	}
-	if e.stalledRollout(pods) != nil && !slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return !e.Self.IsOtherRevision(pod) }) {
+	if e.waitsOnlyForOldPods(pods) {
 		return e.allowUnavailable()
 	}
 	ways := e.vacate(pods, key, position)
@@ -216,6 +216,11 @@ func (e *exam) stalledRollout(inTheWay []*v1.Pod) *appsv1.Deployment {
 		return deployment
 	}
 	return nil
+}
+
+// waitsOnlyForOldPods reports whether all the pods in the way are ones that a stalled rollout keeps.
+func (e *exam) waitsOnlyForOldPods(inTheWay []*v1.Pod) bool {
+	return e.stalledRollout(inTheWay) != nil && !slices.ContainsFunc(inTheWay, func(pod *v1.Pod) bool { return !e.Self.IsOtherRevision(pod) })
 }
 
 // KeepsAllOldPods reports whether a rollout removes no old pod before a new one is available.

@@ -75,7 +75,7 @@ func (e *exam) keepingData(finding Finding, claim reach.Claim) Finding {
 func (e *exam) unbound(claim reach.Claim) (Finding, bool) {
 	className := storage.GetPersistentVolumeClaimClass(claim.PersistentVolumeClaim)
 	class := e.classOf(claim)
-	finding, recreate := Finding{Cause: ClaimUnbound}, do(on(RecreateEmptyClaim, claimObject(claim)))
+	finding, recreate := Finding{Cause: ClaimUnbound}, e.recreate(claim, "")
 	switch {
 	case claim.Tie == reach.Bound:
 		return finding, false
@@ -88,13 +88,13 @@ func (e *exam) unbound(claim reach.Claim) (Finding, bool) {
 		finding.Evidence = fmt.Sprintf("claim %s names volume %s, which does not exist or belongs to another claim", claim.Name, claim.Spec.VolumeName)
 		finding.Alternatives = []Alternative{do(on(RestoreVolume, volumeObject(claim.Spec.VolumeName))).but("the pod must fit where that disk is")}
 		if !metav1.HasAnnotation(claim.ObjectMeta, storage.AnnBindCompleted) {
-			finding.Alternatives = append(finding.Alternatives, recreate)
+			finding.Alternatives = append(finding.Alternatives, recreate...)
 		}
 	case className != "" && class == nil:
 		finding.Evidence = fmt.Sprintf("claim %s asks for StorageClass %s, which does not exist", claim.Name, className)
-		finding.Alternatives = []Alternative{do(on(CreateClass, Object{Kind: KindClass, Name: className})), recreate}
+		finding.Alternatives = append([]Alternative{do(on(CreateClass, Object{Kind: KindClass, Name: className}))}, recreate...)
 	case class == nil || (immediate(class) && static(class)):
-		finding = Finding{Cause: NoVolumeAvailable, Alternatives: []Alternative{do(volumeFor(CreateVolume, claim, "")), recreate},
+		finding = Finding{Cause: NoVolumeAvailable, Alternatives: append([]Alternative{do(volumeFor(CreateVolume, claim, ""))}, recreate...),
 			Evidence: join(": ", fmt.Sprintf("no StorageClass makes a volume for claim %s, and no free one fits it", claim.Name), e.nearestVolume(claim, e.Topology.Home()))}
 	case immediate(class):
 		finding = awaitsProvisioner(claim, class)
@@ -102,6 +102,19 @@ func (e *exam) unbound(claim reach.Claim) (Finding, bool) {
 		return finding, false
 	}
 	return finding, true
+}
+
+// recreate returns the way, if there is one, to correct an unbound claim by making it again.
+func (e *exam) recreate(claim reach.Claim, moreNeeded string) []Alternative {
+	// A volume that names the claim by its UID is released with it, and may then be deleted.
+	if claim.Volume != nil && claim.Volume.Spec.ClaimRef != nil && claim.Volume.Spec.ClaimRef.UID != "" {
+		return nil
+	}
+	// A StatefulSet would be first to make it again, from a template that cannot be changed.
+	if set := e.Self.Set; set != nil && slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(t v1.PersistentVolumeClaim) bool { return t.Name+"-"+e.Pod.Name == claim.Name }) {
+		return nil
+	}
+	return []Alternative{do(on(RecreateEmptyClaim, claimObject(claim))).but(moreNeeded)}
 }
 
 func (d *Diagnoser) classOf(claim reach.Claim) *storagev1.StorageClass {

@@ -78,7 +78,7 @@ func (d *Diagnoser) Diagnose(ctx context.Context, view *podview.View, known Circ
 	func() {
 		defer recovery.AsError(ctx, &err)
 		e := &exam{Diagnoser: d, View: view, Circumstances: known, verdicts: newVerdicts(ctx, d.framework, view, state, statuses)}
-		finding = e.diagnose()
+		finding = e.mindingOldTemplate(e.diagnose())
 		finding.Objects = append(finding.Objects, storageObjects(e.tying()...)...)
 	}()
 	if err != nil {

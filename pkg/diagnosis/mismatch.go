@@ -52,7 +52,7 @@ func (e *exam) mismatch(claim reach.Claim) Finding {
 	}
 	correct, more := volumeFor(CorrectVolume, claim, ""), e.moreFor(e.Topology.Home(claim.BoundTo(claim.Volume)).Nodes)
 	correct.Objects = []Object{volumeObject(claim.Volume.Name)}
-	finding.Alternatives = []Alternative{do(correct).but(more), do(on(RecreateEmptyClaim, claimObject(claim))).but(more)}
+	finding.Alternatives = append([]Alternative{do(correct).but(more)}, e.recreate(claim, more)...)
 	if claim.Tie == reach.Mismatched {
 		return finding.withNote("To start with an empty volume instead, point the volume's spec.claimRef at another name")
 	}

@@ -50,6 +50,9 @@ func (e *exam) portInUse(nodes []int) Finding {
 
 func (e *exam) clearPorts(position int) []Alternative {
 	holders, _ := e.portHolders(position)
+	if e.waitsOnlyForOldPods(holders) {
+		return e.allowUnavailable()
+	}
 	return append(e.vacate(holders, v1.LabelHostname, position), do(on(ChangeHostPorts)).but(e.roomIsWanted(position)))
 }
 

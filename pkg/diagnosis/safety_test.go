@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/kubernetes/pkg/apis/core/validation"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
@@ -125,4 +126,41 @@ func TestWaitIsReadFromMessagesOfThisReleaseAndTheLast(t *testing.T) {
 			require.Equal(t, time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), told.Until())
 		}
 	}
+}
+
+func TestAClaimIsMadeAgainOnlyWhereThatIsSafeAndWorks(t *testing.T) {
+	volume, claim := ns.Reserved("data", f.Zonal, f.InZone("a")), ns.Claim("data", f.Zonal)
+	volume.Spec.Capacity[v1.ResourceStorage] = resource.MustParse("1G")
+	remedy := func() string {
+		return sandboxtest.With(t, nil, f.Node("a1"), volume, claim).Refuses(ns.Pod("db", f.Mounts("data")), d.ReservedVolumeMismatch).Remedy
+	}
+	require.Contains(t, remedy(), "making it again")
+	volume.Spec.ClaimRef.UID = claim.UID
+	require.NotContains(t, remedy(), "making it again", "the volume would be released")
+
+	set := ns.StatefulSet("db", 1, "absent")
+	require.Equal(t, "create StorageClass absent", sandboxtest.With(t, nil, f.Node("a1"), set, ns.Claim("data-db-0", "absent")).Refuses(f.Replica(set, 0), d.ClaimUnbound).Remedy)
+}
+
+func TestAnEditSaysWhatKeepsItFromThePod(t *testing.T) {
+	for says, rolling := range map[string]*appsv1.RollingUpdateStatefulSetStrategy{"partition to 0": nil, "partition must be lowered": {Partition: new(int32(1))}} {
+		set := ns.StatefulSet("db", 2, "")
+		set.Spec.UpdateStrategy = appsv1.StatefulSetUpdateStrategy{Type: appsv1.RollingUpdateStatefulSetStrategyType, RollingUpdate: rolling}
+		box := sandboxtest.With(t, nil, f.Node("a1", f.Tainted("gpu", v1.TaintEffectNoSchedule)), set)
+		require.Regexp(t, "tolerate gpu:NoSchedule .more may be needed: .*"+says, box.Refuses(f.Replica(set, 0), d.NodesTainted).Remedy)
+	}
+}
+
+func TestAPortsHolderIsNotMovedFromItsDataAndAnOldPodGivesWay(t *testing.T) {
+	box := with(t, f.Nodes("a1"))
+	box.Add(ns.Pod("legacy", f.On("a1"), hostPort, func(t *v1.PodTemplateSpec) {
+		t.Spec.Volumes = []v1.Volume{{Name: "data", HostPath: &v1.HostPathVolumeSource{Path: "/data"}}}
+	}))
+	require.NotContains(t, box.Refuses(ns.Pod("db", hostPort), d.HostPortInUse).Remedy, "legacy")
+
+	ingress := ns.Deployment("ingress", 1, hostPort)
+	ingress.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType,
+		RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(1)), MaxUnavailable: new(intstr.FromInt32(0))}}
+	box = sandboxtest.With(t, nil, f.Node("a1"), ingress, ns.Pod("old", f.On("a1"), hostPort, f.Revision("ingress", "1")))
+	require.Regexp(t, "^set strategy.rollingUpdate.maxUnavailable to 1", box.Refuses(ns.Pod("new", hostPort, f.Revision("ingress", "2")), d.HostPortInUse).Remedy)
 }

@@ -94,10 +94,10 @@ func (e *exam) stays(pod *v1.Pod) bool {
 	return !isTerminating(pod) && !e.mayMove(pod, v1.LabelHostname)
 }
 
-// mayMove is false for a pod that belongs to its place, and for a sibling that has no more choice than this pod has.
+// mayMove is false for a pod that belongs to its place or may keep data there, and for a sibling that has no more choice than this pod has.
 func (e *exam) mayMove(pod *v1.Pod, key string) bool {
 	m, _ := e.Index().MemberOf(pod)
-	if m == nil || members.IsDaemon(pod) {
+	if m == nil || members.IsDaemon(pod) || slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.HostPath != nil }) {
 		return false
 	}
 	home := e.Topology.Home(m.Claims...)

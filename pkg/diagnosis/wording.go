@@ -60,7 +60,7 @@ func remedyText(pod *v1.Pod, alternatives []Alternative, mayRebuild bool) string
 		text = noRemedy
 	}
 	if slices.ContainsFunc(alternatives, func(a Alternative) bool { return a.RecreatePod }) {
-		text += ". An edit takes effect once this pod is deleted and made again"
+		text += ". An edit takes effect once this pod is deleted, so do that straight after it"
 	}
 	if mayRebuild {
 		text += ". Failing that, " + on(CheckRebuild).text(pod)

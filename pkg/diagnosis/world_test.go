@@ -178,7 +178,8 @@ func (w *world) ownClaim(name, class string) []runtime.Object {
 	case 0:
 		return nil
 	case 1:
-		return []runtime.Object{ns.Claim(name, "fast")}
+		w.pod = f.Replica(w.set, int(*w.set.Spec.Replicas-1), f.Mounts("scratch"))
+		return append(ns.Disk(name, here), ns.Claim("scratch", "fast"))
 	case 2:
 		small := ns.Reserved(name, class, here)
 		small.Spec.Capacity[v1.ResourceStorage] = resource.MustParse("1G")

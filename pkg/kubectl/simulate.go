@@ -72,8 +72,11 @@ func (s *session) completeChange(change *simulate.Change, scales, manifests, poo
 	if slices.Contains(manifests, "-") && slices.Contains(s.files, "-") {
 		return errors.New("-f and --apply cannot both read standard input")
 	}
-	change.Apply, err = source.Manifests(manifests, s.In, cmp.Or(namespace, metav1.NamespaceDefault))
-	if err == nil && len(manifests) > 0 && !simulate.CanApply(change.Apply) {
+	read, err := source.Manifests(manifests, s.In, cmp.Or(namespace, metav1.NamespaceDefault))
+	if err != nil {
+		return err
+	}
+	if change.Apply, change.UnknownFields = read.Objects, read.UnknownFields; len(manifests) > 0 && !simulate.CanApply(change.Apply) {
 		err = fmt.Errorf("%s: nothing here can be simulated; --apply takes StatefulSets, Deployments, Pods, Nodes and storage objects", source.DisplayName(manifests...))
 	}
 	return err

@@ -99,9 +99,6 @@ func TestSimulateNamesTheFieldsThatItIgnores(t *testing.T) {
 		"maxUnavailable of 2": func(s *appsv1.StatefulSetSpec) {
 			s.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{MaxUnavailable: new(intstr.FromInt32(2))}
 		},
-		"deletes its claims": func(s *appsv1.StatefulSetSpec) {
-			s.Replicas, s.PersistentVolumeClaimRetentionPolicy = new(int32(2)), &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenScaled: "Delete"}
-		},
 		"runtimeClassName kata": func(s *appsv1.StatefulSetSpec) { s.Template.Spec.RuntimeClassName = new("kata") },
 		"resourceClaims": func(s *appsv1.StatefulSetSpec) {
 			s.Template.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: new("gpu")}}

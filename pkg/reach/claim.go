@@ -101,6 +101,11 @@ func (c Claim) AsEphemeral() Claim {
 	return tiedTo(c.PersistentVolumeClaim, c.Tie, c.Volume, nil)
 }
 
+// StaysBehind reports whether the claim's volume is a directory on whichever node its pod has, so that it is empty on any other.
+func (c Claim) StaysBehind() bool {
+	return c.Tie == Bound && c.Volume.Spec.HostPath != nil && !c.Restricted()
+}
+
 // Restricted reports whether the claim keeps its pod off some nodes, present or future.
 func (c Claim) Restricted() bool { return c.place != place{} }
 

@@ -49,9 +49,8 @@ func leftOnNode(m quorum.Member) (paths []string) {
 			paths = append(paths, fmt.Sprintf("hostPath %s on node %s", volume.HostPath.Path, pod.Spec.NodeName))
 		}
 	}
-	// Such a volume follows its pod to any node, and is empty there.
 	for _, claim := range m.Claims {
-		if claim.Volume != nil && claim.Volume.Spec.HostPath != nil && !claim.Restricted() {
+		if claim.StaysBehind() {
 			paths = append(paths, fmt.Sprintf("hostPath %s of claim %s on node %s", claim.Volume.Spec.HostPath.Path, claim.Name, pod.Spec.NodeName))
 		}
 	}

@@ -31,8 +31,14 @@ func (s *Sandbox) AddNodeLike(ctx context.Context, like fwk.NodeInfo, name strin
 			ownNames = append(ownNames, driver.NodeID)
 		}
 	}
+	moment, momentErr := s.Moment()
+	if err = errors.Join(err, momentErr); err != nil {
+		return err
+	}
 	for key, value := range model.Labels {
-		if node.Labels[key] = value; value != "" && slices.Contains(ownNames, value) {
+		// Asking about every key would divide the nodes by each.
+		namesNode := (strings.Contains(key, "node") || strings.Contains(key, "host")) && moment.Topology.NamesNodes(key)
+		if node.Labels[key] = value; value != "" && (namesNode || slices.Contains(ownNames, value)) {
 			node.Labels[key] = name
 		}
 	}

@@ -37,14 +37,16 @@ func (w *world) assumeOfPod(pod *v1.Pod) {
 	if len(spec.SchedulingGates) > 0 {
 		w.assumeOf(workload, "its schedulingGates are removed at once")
 	}
-	if workload.Kind == members.KindStatefulSet && slices.ContainsFunc(spec.Volumes, func(v v1.Volume) bool { return v.HostPath != nil }) {
-		w.assumeOf(workload, "it can do without the data in its hostPath, which does not move with a pod")
+	claims := w.claimsOf(pod)
+	onNode := func(v v1.Volume) bool { return v.HostPath != nil || (v.EmptyDir != nil && len(claims) == 0) }
+	if (workload.Kind == members.KindStatefulSet && slices.ContainsFunc(spec.Volumes, onNode)) || slices.ContainsFunc(claims, reach.Claim.StaysBehind) {
+		w.assumeOf(workload, "it can do without the data in its hostPath or emptyDir, which does not move with a pod")
 	}
 	for name := range reach.ClaimNames(pod) {
 		if claim := w.box.Claim(pod.Namespace, name); claim != nil && claim.Spec.VolumeName == "" {
 			w.assumeOfNewClaim(workload, &claim.Spec)
 		} else if claim != nil && claim.DeletionTimestamp != nil {
-			w.assumeOf(workload, "claim "+name+" is being deleted, and its data goes with its pod; a new claim is not simulated")
+			w.assumeOf(workload, "claim "+name+" is being deleted, and a new one in its place is not simulated")
 		}
 	}
 	for _, volume := range spec.Volumes {

@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -38,19 +39,48 @@ func (w *world) readBudgets() {
 			return
 		}
 		b := budget{pdb, selector, int(pdb.Status.DesiredHealthy)}
-		// The controller has not seen a budget from a file.
-		if pdb.Status.ObservedGeneration == 0 {
-			covered, _ := w.pods.Pods(pdb.Namespace).List(selector) // listing a store cannot fail
+		// The controller has not seen a budget from a file, nor the replicas of this change.
+		if more := w.rescaledUnder(b); pdb.Status.ObservedGeneration == 0 || more != 0 {
+			expected := w.expectedUnder(b) + more
 			if pdb.Spec.MaxUnavailable != nil {
-				b.needed, err = intstr.GetScaledValueFromIntOrPercent(pdb.Spec.MaxUnavailable, len(covered), true)
-				b.needed = len(covered) - b.needed
+				b.needed, err = intstr.GetScaledValueFromIntOrPercent(pdb.Spec.MaxUnavailable, expected, true)
+				b.needed = expected - b.needed
 			} else if pdb.Spec.MinAvailable != nil {
-				b.needed, err = intstr.GetScaledValueFromIntOrPercent(pdb.Spec.MinAvailable, len(covered), true)
+				b.needed, err = intstr.GetScaledValueFromIntOrPercent(pdb.Spec.MinAvailable, expected, true)
 			}
 			w.check(err)
 		}
 		w.budgets[pdb.Namespace] = append(w.budgets[pdb.Namespace], b)
 	}
+}
+
+// expectedUnder returns how many pods a budget covered before the change.
+func (w *world) expectedUnder(b budget) (expected int) {
+	if b.Status.ObservedGeneration != 0 {
+		return int(b.Status.ExpectedPods)
+	}
+	for _, pod := range w.podsBefore[b.Namespace] {
+		if b.selector.Matches(labels.Set(pod.Labels)) {
+			expected++
+		}
+	}
+	return expected
+}
+
+// rescaling is the replicas that a change adds to a workload, or takes away.
+type rescaling struct {
+	namespace string
+	podLabels labels.Set
+	more      int32
+}
+
+func (w *world) rescaledUnder(b budget) (more int) {
+	for _, r := range w.rescaled {
+		if r.namespace == b.Namespace && b.selector.Matches(r.podLabels) {
+			more += int(r.more)
+		}
+	}
+	return more
 }
 
 func (w *world) readyUnder(b budget) (ready int) {
@@ -82,6 +112,10 @@ func (w *world) refusal(pod *v1.Pod) *Blocker {
 	blocker := &Blocker{Namespace: pod.Namespace, Pod: pod.Name, Node: pod.Spec.NodeName, Budget: slices.Min(covering)}
 	if len(covering) > 1 {
 		blocker.Reason = "it is under more than one PodDisruptionBudget: " + diagnosis.List(covering)
+		return blocker
+	}
+	if failure := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); failure != nil && failure.Reason == policyv1.SyncFailedReason {
+		blocker.Reason = fmt.Sprintf("PodDisruptionBudget %s allows nothing, as its controller cannot count the pods: %s", b.Name, failure.Message)
 		return blocker
 	}
 	ready, policy := w.readyUnder(b), b.Spec.UnhealthyPodEvictionPolicy

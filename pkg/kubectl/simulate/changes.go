@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -126,10 +127,7 @@ func (w *world) apply(objects []sandbox.Object) {
 		case *v1.PersistentVolumeClaim, *v1.PersistentVolume, *storagev1.StorageClass:
 			w.applyStorage(o.(sandbox.Object))
 		case *v1.Node:
-			if slices.ContainsFunc(o.Spec.Taints, func(taint v1.Taint) bool { return taint.Effect == v1.TaintEffectNoExecute }) {
-				w.assume(fmt.Sprintf("The NoExecute taint of node %s evicts no pod.", o.Name))
-			}
-			w.put(o)
+			w.applyNode(o)
 		case sandbox.Object:
 			w.put(o)
 		}
@@ -137,6 +135,20 @@ func (w *world) apply(objects []sandbox.Object) {
 	for _, start := range workloads {
 		start()
 	}
+}
+
+// applyNode leaves alone what a manifest does not state of an existing node.
+func (w *world) applyNode(node *v1.Node) {
+	if slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return taint.Effect == v1.TaintEffectNoExecute }) {
+		w.assume(fmt.Sprintf("The NoExecute taint of node %s evicts no pod.", node.Name))
+	}
+	if old, err := w.box.Informers.Core().V1().Nodes().Lister().Get(node.Name); err == nil && len(node.Status.Allocatable) == 0 {
+		node.Status, node.Labels, node.Spec.Unschedulable = old.Status, labels.Merge(old.Labels, node.Labels), node.Spec.Unschedulable || old.Spec.Unschedulable
+		if node.Spec.Taints == nil {
+			node.Spec.Taints = old.Spec.Taints
+		}
+	}
+	w.put(node)
 }
 
 // applyStorage leaves an existing claim or volume alone, as a manifest does not say what it is bound to.
@@ -185,9 +197,16 @@ func (w *world) settleReplicas(kind, name string, replicas **int32) bool {
 }
 
 // keepUnstated keeps what others set on a workload, as kubectl apply does: an autoscaler's replicas, and a restart's mark.
-func keepUnstated(replicas **int32, oldReplicas *int32, template, oldTemplate *v1.PodTemplateSpec) {
+// Replicas that the last manifest stated go back to the default instead.
+func (w *world) keepUnstated(workload members.Ref, old metav1.Object, replicas **int32, oldReplicas *int32, template, oldTemplate *v1.PodTemplateSpec) {
 	const restartedAt = "kubectl.kubernetes.io/restartedAt"
-	*replicas = cmp.Or(*replicas, oldReplicas)
+	var last struct{ Spec struct{ Replicas *int32 } }
+	known := json.Unmarshal([]byte(old.GetAnnotations()[v1.LastAppliedConfigAnnotation]), &last) == nil
+	if *replicas == nil && last.Spec.Replicas == nil {
+		if *replicas = oldReplicas; !known && *oldReplicas != 1 {
+			w.assumeOf(workload, "its replicas stay; they go to 1 if its last manifest stated them, as this one does not")
+		}
+	}
 	if at, ok := oldTemplate.Annotations[restartedAt]; ok && !metav1.HasAnnotation(template.ObjectMeta, restartedAt) {
 		metav1.SetMetaDataAnnotation(&template.ObjectMeta, restartedAt, at)
 	}

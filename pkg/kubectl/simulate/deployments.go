@@ -17,7 +17,7 @@ import (
 func (w *world) applyDeployment(d *appsv1.Deployment) {
 	old, _ := w.box.Informers.Apps().V1().Deployments().Lister().Deployments(d.Namespace).Get(d.Name) // nil if there is none
 	if old != nil {
-		keepUnstated(&d.Spec.Replicas, old.Spec.Replicas, &d.Spec.Template, &old.Spec.Template)
+		w.keepUnstated(deploymentRef(d), old, &d.Spec.Replicas, old.Spec.Replicas, &d.Spec.Template, &old.Spec.Template)
 		// A manifest cannot be told from one that leaves kubectl rollout pause in force.
 		d.Spec.Paused = d.Spec.Paused || old.Spec.Paused
 	}
@@ -41,6 +41,11 @@ func (w *world) putDeployment(d, old *appsv1.Deployment) {
 		w.assumeOf(ref, "it is resumed; while it is paused, no new template rolls out")
 	}
 	w.assumeOfMinReadySeconds(ref, d.Spec.MinReadySeconds)
+	scaled := rescaling{d.Namespace, d.Spec.Template.Labels, *d.Spec.Replicas}
+	if old != nil {
+		scaled.more -= *old.Spec.Replicas
+	}
+	w.rescaled = append(w.rescaled, scaled)
 	w.put(d)
 	serial := 0
 	w.run(ref, func() bool {

@@ -19,6 +19,8 @@ type Majority struct {
 	Members   int    `json:"members"`
 	// Node is set if the majority is lost on the way through an upgrade, first when that node is drained, and then regained.
 	Node string `json:"node,omitempty"`
+	// Rollout is true if it is lost on the way through a rollout instead.
+	Rollout bool `json:"rollout,omitempty"`
 	// Undetermined is true if it takes a tie or a race to go another way than shown.
 	Undetermined bool `json:"undetermined,omitempty"`
 }
@@ -47,7 +49,7 @@ func (w *world) groups() []quorum.Group {
 func (w *world) lostMajorities(after []quorum.Group) map[members.Ref]Majority {
 	lost := map[members.Ref]Majority{}
 	for ref, gap := range w.interrupted {
-		if w.upgraded != nil {
+		if w.upgraded != nil || gap.Rollout {
 			lost[ref] = gap
 		}
 	}
@@ -64,7 +66,7 @@ func (w *world) lostMajorities(after []quorum.Group) map[members.Ref]Majority {
 	return lost
 }
 
-// noteInterruptions looks at groups just after some of their members have been evicted.
+// noteInterruptions looks at groups just after some of their members have been evicted from a node, or from none by a rollout.
 func (w *world) noteInterruptions(evictedFrom map[members.Ref]string) {
 	survey, err := w.box.Survey()
 	if !w.check(err) {
@@ -80,7 +82,7 @@ func (w *world) noteInterruptions(evictedFrom map[members.Ref]string) {
 		count.Size = max(count.Size, w.wantedOf(was))
 		// Any drain takes one member down, which a group of one or two cannot bear.
 		if !count.Holds() && count.Size-count.Ready > 1 {
-			w.interrupted[was.Ref] = Majority{Namespace: was.Namespace, Group: was.String(), Running: count.Ready, Members: count.Size, Node: node}
+			w.interrupted[was.Ref] = Majority{Namespace: was.Namespace, Group: was.String(), Running: count.Ready, Members: count.Size, Node: node, Rollout: node == ""}
 		}
 	}
 }

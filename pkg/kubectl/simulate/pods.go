@@ -77,6 +77,7 @@ func (w *world) remove(pod *v1.Pod, detail string) {
 
 // takeOut removes a pod without a word in the report.
 func (w *world) takeOut(pod *v1.Pod) {
+	w.noteVanishing(pod)
 	w.check(w.box.Remove(pod))
 	w.freed = w.freed || pod.Spec.NodeName != ""
 	w.wake(workloadOf(pod))

@@ -24,6 +24,9 @@ func (r *Report) Print(page *report.Page) {
 	}
 	r.printRisks(page)
 	page.Gap()
+	for _, field := range r.UnknownFields {
+		page.Line(report.Notable, "Ignored, though kubectl apply would refuse it: "+field+".")
+	}
 	for _, assumption := range r.Assumptions {
 		page.Line(report.Plain, "Assumed: "+assumption)
 	}
@@ -98,8 +101,11 @@ func (z Surge) amount() string {
 }
 
 func (r *Report) printRisks(page *report.Page) {
-	if len(r.Refused)+len(r.LostMajority)+len(r.MajorityInOneZone)+len(r.Blockers) > 0 {
+	if len(r.Refused)+len(r.LostMajority)+len(r.MajorityInOneZone)+len(r.Blockers)+len(r.DeletedClaims) > 0 {
 		page.Gap()
+	}
+	for _, claim := range r.DeletedClaims {
+		page.Line(report.Bad, claim.String())
 	}
 	for _, refusal := range r.Refused {
 		object := refusal.Object
@@ -115,6 +121,8 @@ func (r *Report) printRisks(page *report.Page) {
 		}
 		if g.Node != "" {
 			when = " while " + g.Node + " is drained"
+		} else if g.Rollout {
+			when = " during its rollout"
 		}
 		page.Line(report.Bad, fmt.Sprintf("%s in %s %s its majority%s: %d of %d members run.", g.Group, g.Namespace, loses, when, g.Running, g.Members))
 	}

@@ -91,6 +91,8 @@ func (r *result) compareOutcomes(replay *result) {
 	for name, move := range r.moves {
 		other := replay.moves[name]
 		switch more := replay.gained[move.workload] - r.gained[move.workload]; {
+		case move.Outcome == Placed && other != nil && other.Outcome == Waiting && other.To != "":
+			move.contest("on another node, " + other.Detail)
 		case more < 0 && move.Outcome == Placed && (other == nil || other.Outcome != Placed):
 			move.contest("other pods compete for its place")
 		case more > 0 && (move.Outcome == Pending || move.Outcome == Waiting) && other != nil && other.Outcome == Placed:
@@ -149,6 +151,10 @@ func (r *result) report() *Report {
 		Pods: []Move{}, LostMajority: inOrder(r.lost), MajorityInOneZone: inOrder(r.concentrated), Upgrade: r.upgraded,
 		Blockers: append([]Blocker{}, r.blockers...), Refused: append([]Refusal{}, r.refused...), Assumptions: sets.List(r.assumptions),
 	}
+	report.DeletedClaims = slices.AppendSeq([]DeletedClaim{}, maps.Values(r.deleted))
+	slices.SortFunc(report.DeletedClaims, func(a, b DeletedClaim) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 	for _, move := range r.moves {
 		if r.upgraded != nil && !move.stateful && move.From != "" && move.Outcome == Placed {
 			r.upgraded.StatelessPodsMoved++

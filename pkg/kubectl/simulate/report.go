@@ -16,7 +16,7 @@ const (
 	Pending Outcome = "Pending"
 	// Contested pods run or stay Pending, as a race or a tie goes.
 	Contested Outcome = "Contested"
-	// Waiting pods are not made, updated or removed, because their StatefulSet waits for a pod to be ready.
+	// Waiting pods are not made, updated or removed, because their StatefulSet waits for a pod to be ready. Or they have a node, and wait for a disk.
 	Waiting Outcome = "Waiting"
 	// Removed pods are not made again.
 	Removed Outcome = "Removed"
@@ -29,8 +29,11 @@ type Report struct {
 	MajorityInOneZone []Concentration `json:"majorityInOneZone"`
 	Blockers          []Blocker       `json:"blockers"`
 	Refused           []Refusal       `json:"refused"`
-	Upgrade           *Upgrade        `json:"upgrade,omitempty"`
-	Assumptions       []string        `json:"assumptions"`
+	DeletedClaims     []DeletedClaim  `json:"deletedClaims"`
+	// UnknownFields are those of the manifests, which are ignored.
+	UnknownFields []string `json:"unknownFields,omitempty"`
+	Upgrade       *Upgrade `json:"upgrade,omitempty"`
+	Assumptions   []string `json:"assumptions"`
 }
 
 // Move is one pod's fate. A pod that a ReplicaSet makes again is listed under its old name.
@@ -82,9 +85,9 @@ type Refusal struct {
 	Reason    string `json:"reason"`
 }
 
-// HasFindings reports whether the change cannot be made, or may leave a pod without a node or a group at risk.
+// HasFindings reports whether the change cannot be made, or may leave a pod without a node, a group at risk or a claim deleted.
 func (r *Report) HasFindings() bool {
-	return len(r.Blockers)+len(r.LostMajority)+len(r.Refused) > 0 || r.count(Pending)+r.count(Waiting)+r.count(Contested) > 0 ||
+	return len(r.Blockers)+len(r.LostMajority)+len(r.Refused)+len(r.DeletedClaims) > 0 || r.count(Pending)+r.count(Waiting)+r.count(Contested) > 0 ||
 		slices.ContainsFunc(r.MajorityInOneZone, func(c Concentration) bool { return !c.Unavoidable }) ||
 		(r.Upgrade != nil && len(r.Upgrade.Stranded) > 0)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
 // condemnedOf returns the pods outside a StatefulSet's range of ordinals, lowest first.
@@ -38,10 +39,7 @@ func (w *world) scaleDown(set *appsv1.StatefulSet, condemned []*v1.Pod) (removed
 	if condemned = slices.DeleteFunc(slices.Clone(condemned), func(pod *v1.Pod) bool { return !w.exists(pod) }); len(condemned) == 0 {
 		return false, true
 	}
-	detail := "scaled down"
-	if policy := set.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType && len(set.Spec.VolumeClaimTemplates) > 0 {
-		detail += "; its persistentVolumeClaimRetentionPolicy deletes its claims"
-	}
+	policy := set.Spec.PersistentVolumeClaimRetentionPolicy
 	var kept, going []string
 	for _, ordinal := range ordinalsOf(set) {
 		kept = append(kept, members.PodName(set, ordinal))
@@ -59,7 +57,12 @@ func (w *world) scaleDown(set *appsv1.StatefulSet, condemned []*v1.Pod) (removed
 			w.setOutcome(pod, Waiting, "the scale-down waits until "+waitsFor+" is ready")
 			return removed, false
 		}
-		w.remove(pod, detail)
+		for _, template := range set.Spec.VolumeClaimTemplates {
+			if claim := w.box.Claim(set.Namespace, sandbox.ClaimName(&template, pod)); claim != nil && policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
+				w.deleteWith(pod, claim)
+			}
+		}
+		w.remove(pod, "scaled down")
 		removed = true
 	}
 	return removed, true

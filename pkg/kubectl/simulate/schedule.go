@@ -40,6 +40,12 @@ func (w *world) schedule(pod *v1.Pod) bool {
 	}
 	w.placed = true
 	w.wake(move.workload)
+	if why := w.attachedElsewhere(pod, node.Name); why != "" {
+		stuck := sandbox.BoundTo(pod, node.Name)
+		stuck.Status, move.Outcome, move.Detail = v1.PodStatus{Phase: v1.PodPending}, Waiting, why
+		w.put(stuck)
+		return true
+	}
 	return w.check(w.box.Bind(w.ctx, pod, node))
 }
 

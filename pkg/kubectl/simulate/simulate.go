@@ -14,10 +14,12 @@ import (
 
 // Change is what to play. Its parts take effect together, in this order, and the upgrade follows them.
 type Change struct {
-	Apply     []sandbox.Object
-	Scale     []Scale
-	LoseZones []string
-	Drain     []string
+	Apply []sandbox.Object
+	// UnknownFields are those that were dropped from Apply.
+	UnknownFields []string
+	Scale         []Scale
+	LoseZones     []string
+	Drain         []string
 	// Upgrade selects the nodes to replace, and is nil if there are none.
 	Upgrade labels.Selector
 }
@@ -51,7 +53,9 @@ func Simulate(ctx context.Context, box *sandbox.Sandbox, change Change, progress
 	if first.hadChoice && replays < maxReplays {
 		first.assume(fmt.Sprintf("Races for room end as shown. At this size, only %d of %d replays were run to look for other endings.", replays, maxReplays))
 	}
-	return predicted.report(), nil
+	report := predicted.report()
+	report.UnknownFields = change.UnknownFields
+	return report, nil
 }
 
 func (w *world) play(change Change, start *outset) *result {
@@ -60,9 +64,6 @@ func (w *world) play(change Change, start *outset) *result {
 	w.apply(change.Apply)
 	for _, scale := range change.Scale {
 		w.scale(scale)
-	}
-	if len(change.Apply)+len(change.Scale) > 0 && (len(change.Drain) > 0 || change.Upgrade != nil) {
-		w.assume("A PodDisruptionBudget of the cluster needs as many ready pods as it does now, whatever the new replicas.")
 	}
 	w.loseZones(change.LoseZones)
 	w.drain(change.Drain)

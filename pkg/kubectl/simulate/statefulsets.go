@@ -28,7 +28,7 @@ func statefulSetRef(set *appsv1.StatefulSet) members.Ref {
 func (w *world) applyStatefulSet(set *appsv1.StatefulSet) {
 	old := w.statefulSet(set.Namespace, set.Name)
 	if old != nil {
-		keepUnstated(&set.Spec.Replicas, old.Spec.Replicas, &set.Spec.Template, &old.Spec.Template)
+		w.keepUnstated(statefulSetRef(set), old, &set.Spec.Replicas, old.Spec.Replicas, &set.Spec.Template, &old.Spec.Template)
 	}
 	if w.settleReplicas(members.KindStatefulSet, set.Name, &set.Spec.Replicas) && w.admitStatefulSet(set, old) {
 		w.putStatefulSet(set, old)
@@ -36,13 +36,16 @@ func (w *world) applyStatefulSet(set *appsv1.StatefulSet) {
 }
 
 func (w *world) putStatefulSet(set, old *appsv1.StatefulSet) {
+	scaled := rescaling{set.Namespace, set.Spec.Template.Labels, *set.Spec.Replicas}
 	if set.Status = (appsv1.StatefulSetStatus{}); old != nil {
+		scaled.more -= *old.Spec.Replicas
 		set.UID, set.Status = old.UID, old.Status
 		if w.differs(&old.Spec.Template, &set.Spec.Template) {
 			set.Status.UpdateRevision = nextRevision
 			w.outgoing[statefulSetRef(set)] = cmp.Or(w.outgoing[statefulSetRef(set)], old)
 		}
 	}
+	w.rescaled = append(w.rescaled, scaled)
 	w.put(set)
 	w.assumeOfStatefulSet(set)
 	condemned := w.condemnedOf(set)
@@ -114,7 +117,11 @@ func (w *world) rollReplica(set *appsv1.StatefulSet) bool {
 	switch {
 	case outdated == nil:
 	case unready == nil:
-		w.remove(outdated, "updated")
+		member, _ := w.box.Index.MemberOf(outdated)
+		// Under Parallel, it goes on though a pod that comes later is down.
+		if w.remove(outdated, "updated"); member != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement && len(w.judgedAs[member.Group].Down()) > 0 {
+			w.noteInterruptions(map[members.Ref]string{member.Group: ""})
+		}
 		return true
 	case w.moves[cache.MetaObjectToName(unready)] == nil:
 		w.setOutcome(unready, Waiting, "the rollout waits until this pod is ready or deleted")

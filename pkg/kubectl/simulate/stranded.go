@@ -7,6 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
@@ -16,7 +18,7 @@ import (
 // Stranded is a member that can run nowhere once its node is gone, not even on an empty replacement.
 type Stranded struct {
 	Namespace string `json:"namespace"`
-	// Name is the pod's, or the member's if it has no pod on the node.
+	// Name is the pod's, else the member's, else the claim's.
 	Name string `json:"name"`
 	Node string `json:"node"`
 	// LostClaims are those whose data goes with the node.
@@ -109,24 +111,39 @@ func (w *world) strand(pod *v1.Pod, node string) {
 	}
 }
 
-// strandIdleMembers finds the local disks that no drain comes across, because their member is down or scaled away.
-func (w *world) strandIdleMembers(pool labels.Selector) {
+// strandUndrained finds the data that no drain would show to be lost: on the local disk of a member that is down or scaled away,
+// or of no member at all, and in a directory of the node that a pod would start without.
+func (w *world) strandUndrained(pool labels.Selector) {
 	moment, err := w.box.Moment()
 	if !w.check(err) {
 		return
 	}
-	for _, m := range w.box.Index.All() {
-		if pod := m.Pod(); pod != nil && pod.Spec.NodeName != "" && metav1.GetControllerOfNoCopy(pod) != nil {
-			continue
-		}
-		stranded := Stranded{Namespace: m.Group.Namespace, Name: m.Name}
-		for _, claim := range m.Claims {
-			if home := moment.Topology.Home(claim); home.Local() && pool.Matches(labels.Set(moment.Topology.Node(home.Nodes[0]).Labels)) {
-				stranded.Node, stranded.LostClaims = moment.Topology.Node(home.Nodes[0]).Name, append(stranded.LostClaims, claim.Name)
+	seen := sets.New[types.UID]()
+	strand := func(namespace, name string, pod *v1.Pod, claims []reach.Claim) {
+		stranded, drained := Stranded{Namespace: namespace, Name: name}, pod != nil && pod.Spec.NodeName != "" && metav1.GetControllerOfNoCopy(pod) != nil
+		for _, claim := range claims {
+			seen.Insert(claim.UID)
+			position, found := reach.None, false
+			if home := moment.Topology.Home(claim); home.Local() && !drained {
+				position, found = home.Nodes[0], true
+			} else if claim.StaysBehind() && pod != nil {
+				position, found = moment.Topology.Position(pod.Spec.NodeName)
+			}
+			if found && pool.Matches(labels.Set(moment.Topology.Node(position).Labels)) {
+				stranded.Node, stranded.LostClaims = moment.Topology.Node(position).Name, append(stranded.LostClaims, claim.Name)
 			}
 		}
 		if stranded.Node != "" {
 			w.stranded = append(w.stranded, stranded)
+		}
+	}
+	for _, m := range w.box.Index.All() {
+		strand(m.Group.Namespace, m.Name, m.Pod(), m.Claims)
+	}
+	claims, _ := w.box.Informers.Core().V1().PersistentVolumeClaims().Lister().List(labels.Everything()) // listing a store cannot fail
+	for _, claim := range claims {
+		if !seen.Has(claim.UID) && len(w.box.Index.Mounters(claim)) == 0 {
+			strand(claim.Namespace, claim.Name, nil, []reach.Claim{w.box.Index.Volumes.Locate(claim)})
 		}
 	}
 	slices.SortFunc(w.stranded, func(a, b Stranded) int {

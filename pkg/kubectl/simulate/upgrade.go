@@ -67,7 +67,7 @@ func (w *world) upgrade(selector labels.Selector) {
 	}
 	w.assume("Nodes are replaced zone by zone and by name, each once the pods of the last are ready. A replacement has its node's labels, taints, size and daemon pods.")
 	w.readBudgets()
-	w.strandIdleMembers(selector)
+	w.strandUndrained(selector)
 	w.upgraded = &Upgrade{Selector: selector.String()}
 	for _, zone := range slices.Sorted(maps.Keys(pool)) {
 		slices.Sort(pool[zone])

@@ -15,6 +15,8 @@ func (r *Report) verdict() (report.Style, string) {
 			parts = append(parts, counted(n, one, many))
 		}
 	}
+	add(len(r.DeletedClaims), "claim is deleted", "claims are deleted")
+	add(len(r.UnknownFields), "field is unknown", "fields are unknown")
 	add(len(r.Refused), "object is refused", "objects are refused")
 	if r.Upgrade != nil {
 		add(len(r.Upgrade.Stranded), "member is stranded", "members are stranded")

@@ -42,6 +42,7 @@ type world struct {
 	outgoing map[members.Ref]*appsv1.StatefulSet
 	// storageApplied is true if the claims of pods that were Pending before may now be bound.
 	storageApplied bool
+	rescaled       []rescaling
 	// budgets are by namespace, and nil until the first drain.
 	budgets map[string][]budget
 	// upgraded is nil without an upgrade.
@@ -56,6 +57,8 @@ type outset struct {
 	// pending is in order of age.
 	pending             []*v1.Pod
 	podCount, nodeCount int
+	// podsBefore is by namespace.
+	podsBefore map[string][]*v1.Pod
 }
 
 // state is what a world has to put back when the sandbox's changes are undone.
@@ -64,7 +67,8 @@ type state struct {
 	blockers    []Blocker
 	stranded    []Stranded
 	assumptions sets.Set[string]
-	// interrupted holds the groups that have had no majority during a drain.
+	deleted     map[cache.ObjectName]DeletedClaim
+	// interrupted holds the groups that have had no majority during a drain or a rollout.
 	interrupted map[members.Ref]Majority
 	// evicted holds StatefulSets' pods, which show what admission adds to the template.
 	evicted map[cache.ObjectName]*v1.Pod
@@ -87,7 +91,7 @@ func (s state) clone() state {
 	}
 	s.blockers, s.stranded, s.queue, s.stuck = slices.Clone(s.blockers), slices.Clone(s.stranded), slices.Clone(s.queue), slices.Clone(s.stuck)
 	s.interrupted, s.evicted, s.controllers = maps.Clone(s.interrupted), maps.Clone(s.evicted), maps.Clone(s.controllers)
-	s.assumptions, s.waited, s.awake = s.assumptions.Clone(), s.waited.Clone(), s.awake.Clone()
+	s.assumptions, s.waited, s.awake, s.deleted = s.assumptions.Clone(), s.waited.Clone(), s.awake.Clone(), maps.Clone(s.deleted)
 	return s
 }
 
@@ -97,7 +101,7 @@ func newWorld(ctx context.Context, box *sandbox.Sandbox, progress func(done, all
 		state: state{
 			moves: map[cache.ObjectName]*Move{}, interrupted: map[members.Ref]Majority{}, evicted: map[cache.ObjectName]*v1.Pod{},
 			controllers: map[members.Ref]func() bool{}, awake: sets.New[members.Ref](), waited: sets.New[types.UID](),
-			assumptions: sets.New("No nodes are added, as an autoscaler might."),
+			deleted: map[cache.ObjectName]DeletedClaim{}, assumptions: sets.New("No nodes are added, as an autoscaler might."),
 		},
 	}
 }
@@ -106,7 +110,7 @@ func (w *world) survey() *outset {
 	pods, _ := w.pods.List(labels.Everything()) // listing a store cannot fail
 	nodes, err := w.box.Nodes()
 	w.check(err)
-	o := &outset{before: w.groups(), judgedAs: map[members.Ref]quorum.Group{}, podCount: len(pods), nodeCount: len(nodes)}
+	o := &outset{before: w.groups(), judgedAs: map[members.Ref]quorum.Group{}, podsBefore: map[string][]*v1.Pod{}, podCount: len(pods), nodeCount: len(nodes)}
 	for _, g := range o.before {
 		o.judgedAs[g.Ref] = g
 		for _, part := range g.Parts {
@@ -114,6 +118,7 @@ func (w *world) survey() *outset {
 		}
 	}
 	for _, pod := range pods {
+		o.podsBefore[pod.Namespace] = append(o.podsBefore[pod.Namespace], pod)
 		if pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && len(pod.Spec.SchedulingGates) == 0 && pod.Namespace != names.PlaceholderNamespace {
 			o.pending = append(o.pending, pod)
 		}

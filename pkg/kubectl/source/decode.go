@@ -19,6 +19,7 @@ import (
 	_ "k8s.io/kubernetes/pkg/apis/apps/install"    // the API server's defaults, for files written by hand
 	_ "k8s.io/kubernetes/pkg/apis/core/install"    // likewise
 	_ "k8s.io/kubernetes/pkg/apis/storage/install" // likewise
+	strictjson "sigs.k8s.io/json"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
@@ -121,6 +122,20 @@ func (d decoder) decode(o outline) (sandbox.Object, error) {
 	}
 	object.SetNamespace(namespace)
 	return object, nil
+}
+
+// unknownFields is for objects that have been decoded.
+func unknownFields(found []outline) (fields []string) {
+	for _, o := range found {
+		if _, known := kindOf(o.header); known {
+			object, _ := scheme.Scheme.New(o.groupVersionKind())
+			unknown, _ := strictjson.UnmarshalStrict(o.text, object, strictjson.DisallowUnknownFields)
+			for _, err := range unknown {
+				fields = append(fields, fmt.Sprintf("%s in %s %s", err, o.kind, object.(sandbox.Object).GetName()))
+			}
+		}
+	}
+	return fields
 }
 
 func (d decoder) setDefaults(object apiruntime.Object) {

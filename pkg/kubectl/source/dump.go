@@ -18,6 +18,8 @@ type Dump struct {
 	Objects []sandbox.Object
 	// Skipped counts the files in folders that are not Kubernetes objects.
 	Skipped int
+	// UnknownFields are those that manifests have and their kinds do not. A dump may come from a newer release.
+	UnknownFields []string
 
 	coverage
 	// folder is the last one that was read, if any.

@@ -37,12 +37,8 @@ func Files(paths []string, stdin io.Reader, namespace string) (*Dump, error) {
 
 // Manifests is like Files, but skips no JSON or YAML file, leaves unstated replicas nil, and returns an Unknown for an
 // object that Files skips and may make pods.
-func Manifests(paths []string, stdin io.Reader, namespace string) ([]sandbox.Object, error) {
-	dump, err := read(paths, stdin, decoder{namespace: namespace, manifests: true})
-	if err != nil {
-		return nil, err
-	}
-	return dump.Objects, nil
+func Manifests(paths []string, stdin io.Reader, namespace string) (*Dump, error) {
+	return read(paths, stdin, decoder{namespace: namespace, manifests: true})
 }
 
 // DisplayName returns how messages refer to some paths.
@@ -183,6 +179,9 @@ func (r *reader) readText(f file, text []byte) error {
 			return fmt.Errorf("document %d: %w", number, err)
 		}
 		isObjects = isObjects || f.inBundle || document.kind != "" || found != nil
+		if r.manifests {
+			r.dump.UnknownFields = append(r.dump.UnknownFields, unknownFields(found)...)
+		}
 		r.dump.note(f, document, objects)
 		r.dump.Objects = append(r.dump.Objects, objects...)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -77,7 +78,11 @@ func getCommand(wanted func(kind) bool) string {
 func slim(generic runtime.Object) sandbox.Object {
 	object := generic.(sandbox.Object)
 	object.SetManagedFields(nil)
-	delete(object.GetAnnotations(), v1.LastAppliedConfigAnnotation)
+	switch object.(type) {
+	case *appsv1.StatefulSet, *appsv1.Deployment: // it says what an apply does to their replicas
+	default:
+		delete(object.GetAnnotations(), v1.LastAppliedConfigAnnotation)
+	}
 	if object.GetUID() == types.UID("") {
 		object.SetUID(sandbox.NewUID())
 	}

@@ -11,9 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/volume"
-	volumeutil "k8s.io/kubernetes/pkg/volume/util"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
@@ -64,7 +61,7 @@ func waitsForDisk(ctx context.Context, box *sandbox.Sandbox, d *appsv1.Deploymen
 		if slices.Contains(claim.Spec.AccessModes, v1.ReadWriteOncePod) {
 			return fmt.Sprintf("its next pod will wait for claim %s, which is ReadWriteOncePod", name), nil
 		}
-		if !attachesToOneNode(box, claim) {
+		if !box.AttachesToOneNode(box.Index.Volumes.Locate(claim)) {
 			continue
 		}
 		elsewhere, err := mayLandApart(ctx, box, box.DeploymentPod(d, "next", 0), claim)
@@ -73,19 +70,6 @@ func waitsForDisk(ctx context.Context, box *sandbox.Sandbox, d *appsv1.Deploymen
 		}
 	}
 	return "", nil
-}
-
-// attachesToOneNode is false for a file share, whose access mode nothing enforces.
-func attachesToOneNode(box *sandbox.Sandbox, claim *v1.PersistentVolumeClaim) bool {
-	pv, err := box.Informers.Core().V1().PersistentVolumes().Lister().Get(claim.Spec.VolumeName)
-	if err != nil || volumeutil.IsMultiAttachAllowed(volume.NewSpecFromPersistentVolume(pv, false)) {
-		return false
-	}
-	if pv.Spec.CSI == nil {
-		return pv.Spec.NFS == nil && pv.Spec.HostPath == nil && pv.Spec.Local == nil && pv.Spec.AzureFile == nil
-	}
-	driver, err := box.Informers.Storage().V1().CSIDrivers().Lister().Get(pv.Spec.CSI.Driver)
-	return err != nil || ptr.Deref(driver.Spec.AttachRequired, true)
 }
 
 // mayLandApart reports whether a new pod fits on a node where no pod mounts the claim.
