@@ -99,6 +99,11 @@ func TestStatusJudgesAFamilyByRole(t *testing.T) {
 	expect(t, slices.Concat(ingesters, part("compactor", "compactor", "a1")), "status", ExitFine)
 	expect(t, slices.Concat(ingesters, part("vote", "coordinator", "a1 a1 a1")), "status", ExitFindings, "MajorityOnOneNode: StatefulSet vote")
 
+	masters := ns.StatefulSet("masters", 3, f.Zonal, f.NodeSelector(f.Zone, "zone-a"), f.With(f.Label("app.kubernetes.io/name", "chart"),
+		f.Label("app.kubernetes.io/instance", "one"), f.Label("elasticsearch.k8s.elastic.co/node-master", "true")))
+	data := slices.Concat(part("data-b", "", "b1 b2"), part("data-c", "", "c1 c2"), part("data-d", "", "d1 d2"))
+	expect(t, append(data, database(masters, "a1 a1 a1")...), "status", ExitFindings, "MajorityOnOneNode: StatefulSet masters")
+
 	pair := slices.Concat(part("pg", "primary", "a1"), part("pg-read", "read", "a1"), f.Nodes("b1"))
 	for _, object := range pair {
 		if pod, is := object.(*v1.Pod); is {
