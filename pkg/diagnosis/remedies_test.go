@@ -102,7 +102,7 @@ func TestRemediesWork(t *testing.T) {
 	if t.Failed() || tried < *worlds {
 		return // some seeds have been picked with -run
 	}
-	require.Greater(t, helped, pending*3/5, "saying that more is needed must not be the usual way out")
+	require.Greater(t, helped, pending*2/3, "saying that more is needed must not be the usual way out")
 	require.Subset(t, slices.Collect(maps.Keys(causes)), slices.DeleteFunc(d.Causes(), func(c d.Cause) bool { return c == d.Undetermined }))
 	require.Subset(t, slices.Collect(maps.Keys(worked)), []d.Action{
 		d.AddNodes, d.RestoreNode, d.Uncordon, d.RepairNode, d.RemoveTaints, d.LabelNodes, d.FreeResources, d.FreeAttachments, d.RaiseZoneCapacity, d.MovePods,

@@ -150,7 +150,8 @@ func TestRebalanceRefusesWithTheReason(t *testing.T) {
 			find[*appsv1.StatefulSet](objects, "db").Spec.VolumeClaimTemplates[0].Spec.DataSource = &v1.TypedLocalObjectReference{Kind: "PersistentVolumeClaim", Name: "seed"}
 		}),
 	} {
-		plans(t, objects, "", "Refused: .*"+reason)
+		refusal := plans(t, objects, "", "Refused: .*"+reason).Refusal
+		require.NotContains(t, strings.ReplaceAll(refusal, "is being deleted", ""), "delete", "a refusal may report a deletion, but not advise one")
 	}
 	spare := f.Volume("spare", f.Static, f.OnNode("c1"))
 	spare.Status.Phase = v1.VolumeAvailable
