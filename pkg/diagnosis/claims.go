@@ -10,6 +10,7 @@ import (
 	storage "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
 
@@ -73,12 +74,13 @@ func (e *exam) keepingData(finding Finding, claim reach.Claim) Finding {
 }
 
 func (e *exam) unbound(claim reach.Claim) (Finding, bool) {
+	if claim.Tie == reach.Bound {
+		return Finding{}, false
+	}
 	className := storage.GetPersistentVolumeClaimClass(claim.PersistentVolumeClaim)
 	class := e.classOf(claim)
 	finding, recreate := Finding{Cause: ClaimUnbound}, e.recreate(claim, "")
 	switch {
-	case claim.Tie == reach.Bound:
-		return finding, false
 	case (claim.Tie == reach.Reserved || claim.Tie == reach.Mismatched) && differences(claim) != nil:
 		finding = e.mismatch(claim)
 	case claim.Tie == reach.Reserved || claim.Tie == reach.Mismatched:
@@ -111,7 +113,7 @@ func (e *exam) recreate(claim reach.Claim, moreNeeded string) []Alternative {
 		return nil
 	}
 	// A StatefulSet would be first to make it again, from a template that cannot be changed.
-	if set := e.Self.Set; set != nil && slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(t v1.PersistentVolumeClaim) bool { return t.Name+"-"+e.Pod.Name == claim.Name }) {
+	if members.ClaimTemplate(e.Self.Set, e.Pod.Name, claim.Name) != nil {
 		return nil
 	}
 	return []Alternative{do(on(RecreateEmptyClaim, claimObject(claim))).but(moreNeeded)}

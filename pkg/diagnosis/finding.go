@@ -100,7 +100,7 @@ const shortestFacts = 200
 // String shortens the evidence if the remedy would not fit in an Event otherwise.
 // It has no percent sign, since upstream uses a message as a format string.
 func (f Finding) String() string {
-	plain := strings.NewReplacer("%", " percent").Replace
+	plain := func(text string) string { return strings.ReplaceAll(text, "%", " percent") }
 	facts, remedy := plain(string(f.Cause)+": "+f.Facts()), plain(remedyHeading+f.Remedy+".")
 	text := Shorten(facts, max(shortestFacts, validation.NoteLengthLimit-len(remedy)-len(ellipsis))) + remedy
 	if f.Note != "" {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
@@ -89,8 +88,7 @@ func (e *exam) scaleDown() []Alternative {
 		}
 	}
 	if set := e.Self.Set; set != nil {
-		policy := set.Spec.PersistentVolumeClaimRetentionPolicy
-		if policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType && len(set.Spec.VolumeClaimTemplates) > 0 {
+		if members.DeletesClaimsWhenScaled(set) {
 			return nil
 		}
 		workload.Kind, workload.Name = members.KindStatefulSet, set.Name

@@ -32,6 +32,30 @@ func PodName(set *appsv1.StatefulSet, ordinal int) string {
 	return set.Name + "-" + strconv.Itoa(ordinal)
 }
 
+// ClaimName returns the name of the claim that a StatefulSet makes from a template for a pod.
+func ClaimName(template *v1.PersistentVolumeClaim, podName string) string {
+	return template.Name + "-" + podName
+}
+
+// ClaimTemplate returns the template that a StatefulSet makes a pod's claim from, or nil. The StatefulSet may be nil.
+func ClaimTemplate(set *appsv1.StatefulSet, podName, claimName string) *v1.PersistentVolumeClaim {
+	if set == nil {
+		return nil
+	}
+	for i := range set.Spec.VolumeClaimTemplates {
+		if template := &set.Spec.VolumeClaimTemplates[i]; ClaimName(template, podName) == claimName {
+			return template
+		}
+	}
+	return nil
+}
+
+// DeletesClaimsWhenScaled reports whether the members that a scale-down removes lose their claims.
+func DeletesClaimsWhenScaled(set *appsv1.StatefulSet) bool {
+	policy := set.Spec.PersistentVolumeClaimRetentionPolicy
+	return policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType && len(set.Spec.VolumeClaimTemplates) > 0
+}
+
 func identityLabels(set *appsv1.StatefulSet, ordinal int) labels.Set {
 	identity := labels.Set{appsv1.StatefulSetPodNameLabel: PodName(set, ordinal), appsv1.PodIndexLabel: strconv.Itoa(ordinal)}
 	if set.Status.UpdateRevision != "" {

@@ -74,8 +74,16 @@ func (x *Index) MemberOf(pod *v1.Pod) (*Member, *v1.Pod) {
 func (x *Index) Current(was *Member) *Member {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if entry := x.claims[cache.MetaObjectToName(was.Claims[0].PersistentVolumeClaim)]; entry != nil && entry.record != nil {
-		return entry.record.member
+	if r := x.recordOfClaims(was); r != nil {
+		return r.member
+	}
+	return nil
+}
+
+// recordOfClaims returns the record that now has a member's claims, or nil.
+func (x *Index) recordOfClaims(m *Member) *record {
+	if entry := x.claims[cache.MetaObjectToName(m.Claims[0].PersistentVolumeClaim)]; entry != nil {
+		return entry.record
 	}
 	return nil
 }

@@ -1,20 +1,15 @@
 package members
 
-import (
-	"time"
-
-	"k8s.io/client-go/tools/cache"
-)
+import "time"
 
 // Recall tells an index that was loaded from a copy of a cluster when a member without a pod lost it. Only a running index sees that.
 func (x *Index) Recall(m *Member, left time.Time) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	entry := x.claims[cache.MetaObjectToName(m.Claims[0].PersistentVolumeClaim)]
-	if entry == nil || entry.record == nil || len(entry.record.pods) > 0 {
+	r := x.recordOfClaims(m)
+	if r == nil || len(r.pods) > 0 {
 		return
 	}
-	r := entry.record
 	if r.hadPod && r.member.AwaySince.Equal(left) {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
@@ -129,17 +130,16 @@ func unrebuildable(m quorum.Member, claim reach.Claim) string {
 	case m.Set == nil:
 		return ""
 	}
-	templates := m.Set.Spec.VolumeClaimTemplates
-	i := slices.IndexFunc(templates, func(t v1.PersistentVolumeClaim) bool { return sandbox.ClaimName(&t, m.Pod()) == claim.Name })
-	if i < 0 {
+	template := members.ClaimTemplate(m.Set, m.Pod().Name, claim.Name)
+	if template == nil {
 		return fmt.Sprintf("claim %s is not from the volumeClaimTemplates of %s, so nothing would make it again", claim.Name, m.Workload)
 	}
 	// A claim is often expanded without its template, which cannot be changed.
-	if had, gets := claim.Spec.Resources.Requests.Storage(), templates[i].Spec.Resources.Requests.Storage(); gets.Cmp(*had) < 0 {
+	if had, gets := claim.Spec.Resources.Requests.Storage(), template.Spec.Resources.Requests.Storage(); gets.Cmp(*had) < 0 {
 		return fmt.Sprintf("claim %s has %s and its template makes only %s, which the data may not fit; create %s again with the larger size, after deleting it with --cascade=orphan",
 			claim.Name, had, gets, m.Workload)
 	}
-	if source := (reach.Claim{PersistentVolumeClaim: &templates[i]}).CloneSource(); source != "" {
+	if source := (reach.Claim{PersistentVolumeClaim: template}).CloneSource(); source != "" {
 		return fmt.Sprintf("claim %s would be a clone of %s, which is made beside that wherever the pod goes", claim.Name, source)
 	}
 	return ""

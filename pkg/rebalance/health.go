@@ -20,29 +20,27 @@ func (p *Planner) Degraded(group quorum.Group) string {
 		}
 	}
 	if i := slices.IndexFunc(group.Members, awaitsRollout); i >= 0 {
-		return notWhile("%s is rolling out", group.Members[i].Workload.String())
+		return notWhile + group.Members[i].Workload.String() + " is rolling out"
 	}
 	return ""
 }
 
-func notWhile(format string, subject string) string {
-	return "no member may be restarted or rebuilt while " + fmt.Sprintf(format, subject)
-}
+const notWhile = "no member may be restarted or rebuilt while "
 
 // unhealthy looks at one group, but for an excused member.
 func (p *Planner) unhealthy(group quorum.Group, excused string) string {
 	if down := slices.DeleteFunc(group.Down(), func(m quorum.Member) bool { return m.Name == excused }); len(down) > 0 {
-		return notWhile("%s down", are(down))
+		return notWhile + are(down) + " down"
 	}
 	for _, m := range group.Members {
 		if m.Set != nil && m.Set.DeletionTimestamp != nil {
-			return notWhile("%s is being deleted", m.Workload.String())
+			return notWhile + m.Workload.String() + " is being deleted"
 		}
 		if m.Pod() == nil {
 			continue
 		}
 		if claims := Vanishing(p.box, m.Pod()); claims != nil {
-			return notWhile("claim %s will vanish with its pod", claims[0].Name)
+			return notWhile + "claim " + claims[0].Name + " will vanish with its pod"
 		}
 	}
 	return ""

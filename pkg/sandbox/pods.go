@@ -66,13 +66,13 @@ func (s *Sandbox) Replica(ctx context.Context, set *appsv1.StatefulSet, ordinal 
 		version, _ := s.VersionFor(set, ordinal)
 		pod = s.Admit(members.PodOf(version, ordinal), members.KindStatefulSet, set.Name)
 		for _, template := range set.Spec.VolumeClaimTemplates {
-			mount := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: ClaimName(&template, pod)}}
+			mount := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: members.ClaimName(&template, pod.Name)}}
 			pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Name == template.Name })
 			pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: template.Name, VolumeSource: mount})
 		}
 	}
 	for _, template := range set.Spec.VolumeClaimTemplates {
-		if name := ClaimName(&template, pod); s.Claim(pod.Namespace, name) == nil {
+		if name := members.ClaimName(&template, pod.Name); s.Claim(pod.Namespace, name) == nil {
 			claim := template.DeepCopy()
 			claim.Namespace, claim.Name, claim.UID = pod.Namespace, name, NewUID()
 			err = errors.Join(err, s.Put(ctx, claim))
@@ -116,11 +116,6 @@ func (s *Sandbox) VersionFor(set *appsv1.StatefulSet, ordinal int) (version *app
 	})
 	version.Status.UpdateRevision = set.Status.CurrentRevision
 	return version, true
-}
-
-// ClaimName returns the name of the claim that a StatefulSet makes from a template for a pod.
-func ClaimName(template *v1.PersistentVolumeClaim, pod *v1.Pod) string {
-	return template.Name + "-" + pod.Name
 }
 
 // Admit completes a template's pod as its controller, if it has one, and the API server would.

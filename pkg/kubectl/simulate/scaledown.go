@@ -12,7 +12,6 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
 // condemnedOf returns the pods outside a StatefulSet's range of ordinals, lowest first.
@@ -39,7 +38,6 @@ func (w *world) scaleDown(set *appsv1.StatefulSet, condemned []*v1.Pod) (removed
 	if condemned = slices.DeleteFunc(slices.Clone(condemned), func(pod *v1.Pod) bool { return !w.exists(pod) }); len(condemned) == 0 {
 		return false, true
 	}
-	policy := set.Spec.PersistentVolumeClaimRetentionPolicy
 	var kept, going []string
 	for _, ordinal := range ordinalsOf(set) {
 		kept = append(kept, members.PodName(set, ordinal))
@@ -58,7 +56,7 @@ func (w *world) scaleDown(set *appsv1.StatefulSet, condemned []*v1.Pod) (removed
 			return removed, false
 		}
 		for _, template := range set.Spec.VolumeClaimTemplates {
-			if claim := w.box.Claim(set.Namespace, sandbox.ClaimName(&template, pod)); claim != nil && policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
+			if claim := w.box.Claim(set.Namespace, members.ClaimName(&template, name)); claim != nil && members.DeletesClaimsWhenScaled(set) {
 				w.deleteWith(pod, claim)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/kubectl/report"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
@@ -71,7 +72,7 @@ func heldUpBy(box *sandbox.Sandbox, m quorum.Member) string {
 		return ""
 	}
 	for _, template := range m.Set.Spec.VolumeClaimTemplates {
-		claim := box.Claim(m.Set.Namespace, sandbox.ClaimName(&template, &v1.Pod{Name: m.Name}))
+		claim := box.Claim(m.Set.Namespace, members.ClaimName(&template, m.Name))
 		if claim != nil && claim.DeletionTimestamp != nil && len(box.Protectors(claim)) > 0 {
 			return fmt.Sprintf(" while pod %s keeps claim %s from being deleted", diagnosis.List(box.Protectors(claim)), claim.Name)
 		}
