@@ -35,7 +35,7 @@ const (
 	queuedOthers   = 8
 	stopTime       = 4 * time.Second
 	upgradeSpace   = f.Namespace("upgrade")
-	members        = 3 * databases
+	allMembers     = 3 * databases
 	upgradePodSize = "1500m"
 	nodeStartTime  = time.Second
 	// patienceForANode is how long a drain waits for a budget, and then the upgrade for the members, before it goes on regardless.
@@ -94,7 +94,7 @@ func (u *upgrade) populate(config Config, priorities bool) {
 				Spec: policyv1.PodDisruptionBudgetSpec{Selector: f.Selects(name), MaxUnavailable: new(intstr.FromInt32(1))}})
 	}
 	require.NoError(u.b, u.Create(u.ctx, objects...))
-	require.True(u.b, u.await(time.Minute, func() bool { return len(u.pods("db").Running()) == members }))
+	require.True(u.b, u.await(time.Minute, func() bool { return len(u.pods("db").Running()) == allMembers }))
 	require.NoError(u.b, u.Create(u.ctx, upgradeSpace.Deployment("web", runningOthers+queuedOthers, f.CPU(upgradePodSize), f.Scheduler(v1.DefaultSchedulerName))))
 	require.True(u.b, u.await(time.Minute, func() bool {
 		return len(u.pods("web").Running()) == runningOthers && len(u.pods("web").Unschedulable()) == queuedOthers
@@ -121,7 +121,7 @@ func (u *upgrade) measure() {
 		last := time.Now()
 		wait.UntilWithContext(metering, func(ctx context.Context) {
 			if pods, err := u.Pods(ctx, string(upgradeSpace), "db"); err == nil {
-				down += float64(members-len(pods.Running())) * time.Since(last).Seconds()
+				down += float64(allMembers-len(pods.Running())) * time.Since(last).Seconds()
 				last = time.Now()
 			}
 		}, 100*time.Millisecond)
@@ -137,7 +137,7 @@ func (u *upgrade) measure() {
 	require.NoError(u.b, err)
 	rejected := u.Hardware.Rejected(string(upgradeSpace))
 	u.b.ReportMetric(down, "member-s-down")
-	u.b.ReportMetric(float64(members-len(u.pods("db").Running())), "stranded")
+	u.b.ReportMetric(float64(allMembers-len(u.pods("db").Running())), "stranded")
 	u.b.ReportMetric(float64(forced), "over-budget")
 	u.b.ReportMetric(float64(len(preempted.Items)), "preempted")
 	u.b.ReportMetric(float64(len(rejected)), "rejected")
@@ -190,6 +190,6 @@ func (u *upgrade) replace(node string) (forced int) {
 		add()
 	}
 	booting.Wait()
-	u.await(patienceForANode, func() bool { return len(u.pods("db").Running()) == members })
+	u.await(patienceForANode, func() bool { return len(u.pods("db").Running()) == allMembers })
 	return forced
 }
