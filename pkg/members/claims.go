@@ -80,7 +80,7 @@ func (x *Index) refreshClaim(name cache.ObjectName) {
 	}
 	x.assignClaim(entry, id)
 	if old.claim.PersistentVolumeClaim == nil || !entry.claim.SamePlace(old.claim) || shared != old.shared {
-		for pod := range x.mounters[name].All {
+		for pod := range x.mountersOf(name) {
 			x.listener.NeedsChanged(x.pods[pod].pod.UID)
 		}
 	}
@@ -112,7 +112,7 @@ func (x *Index) assignClaim(entry *claimEntry, id identity) {
 }
 
 func (x *Index) reassignMounters(claim cache.ObjectName) {
-	for name := range x.mounters[claim].All {
+	for name := range x.mountersOf(claim) {
 		x.assignPod(name, x.pods[name].pod)
 	}
 }

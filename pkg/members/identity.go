@@ -85,30 +85,39 @@ func (x *Index) identifyByName(claim *v1.PersistentVolumeClaim) identity {
 
 // mountedUnderAnother reports whether a claim that is named like a controller's serves another's replica.
 func (x *Index) mountedUnderAnother(claim *v1.PersistentVolumeClaim, controller Ref) bool {
-	for name := range x.mounters[cache.MetaObjectToName(claim)].All {
-		pod := x.pods[name].pod
-		if other := controllerOf(pod); other.Name != "" && other != controller && LongRunning(pod) {
-			return true
+	for _, rank := range [...]int{replica, leavingReplica} {
+		for name := range x.mounters[mount{cache.MetaObjectToName(claim), rank}].All {
+			if other := controllerOf(x.pods[name].pod); other.Name != "" && other != controller {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+// userOf returns the member of one of the pods that mount a claim, and whether there are several such members.
+func (x *Index) userOf(m mount) (user memberKey, several bool) {
+	for name := range x.mounters[m].All {
+		key := x.pods[name].record.key
+		if user.name != "" && user != key {
+			return user, true
+		}
+		user = key
+	}
+	return user, false
 }
 
 // identifyByUse finds the member of a claim whose name says nothing: the one replica that mounts it
 // or last did. It also reports whether several replicas share the claim.
 func (x *Index) identifyByUse(entry *claimEntry) (id identity, shared bool) {
 	claim := entry.claim.PersistentVolumeClaim
-	var users [leavingTask + 1]memberKey
-	for name := range x.mounters[cache.MetaObjectToName(claim)].All {
-		user := x.pods[name]
-		rank := podRank(user.pod)
-		if rank <= task && users[rank].name != "" && users[rank] != user.record.key {
-			if rank == replica {
-				return identity{}, true
-			}
-			shared = true
-		}
-		users[rank] = user.record.key
+	var users [ranks]memberKey
+	var several [ranks]bool
+	for rank := range ranks {
+		users[rank], several[rank] = x.userOf(mount{cache.MetaObjectToName(claim), rank})
+	}
+	if several[replica] {
+		return identity{}, true
 	}
 	var previous memberKey
 	if entry.record != nil && entry.record.hadPod {
@@ -118,7 +127,7 @@ func (x *Index) identifyByUse(entry *claimEntry) (id identity, shared bool) {
 	if owner.Kind == KindPod {
 		return identity{}, false // it goes when its pod does, so it holds no place
 	}
-	if shared && users[replica].name == "" {
+	if several[task] && users[replica].name == "" {
 		return identity{}, true
 	}
 	for _, key := range []memberKey{users[replica], users[leavingReplica], previous, users[task], users[leavingTask]} {

@@ -29,7 +29,8 @@ type Listener interface {
 	GroupChanged(group Ref)
 	// NeedsChanged means that one of the pod's claims is tied differently, or that its zone-wait has changed.
 	NeedsChanged(pod types.UID)
-	Nominated(pod types.UID)
+	// PodLeft means that a pod that was bound to the node is gone.
+	PodLeft(node string)
 	// StoppedWaiting means that the pod is bound or gone.
 	StoppedWaiting(pod types.UID)
 }
@@ -57,7 +58,7 @@ type Index struct {
 	claims  map[cache.ObjectName]*claimEntry
 
 	// mounters holds the pods that mount each claim.
-	mounters       catalog.Multimap[cache.ObjectName, cache.ObjectName]
+	mounters       catalog.Multimap[mount, cache.ObjectName]
 	claimsByStem   catalog.Multimap[cache.ObjectName, cache.ObjectName]
 	claimsByVolume catalog.Multimap[string, cache.ObjectName]
 	nominated      map[cache.ObjectName]*v1.Pod
@@ -93,7 +94,7 @@ func NewIndex(ctx context.Context, factory informers.SharedInformerFactory, sett
 		records:            map[memberKey]*record{},
 		pods:               map[cache.ObjectName]podEntry{},
 		claims:             map[cache.ObjectName]*claimEntry{},
-		mounters:           catalog.Multimap[cache.ObjectName, cache.ObjectName]{},
+		mounters:           catalog.Multimap[mount, cache.ObjectName]{},
 		claimsByStem:       catalog.Multimap[cache.ObjectName, cache.ObjectName]{},
 		claimsByVolume:     catalog.Multimap[string, cache.ObjectName]{},
 		nominated:          map[cache.ObjectName]*v1.Pod{},

@@ -36,7 +36,7 @@ type deaf struct{}
 
 func (deaf) GroupChanged(Ref)         {}
 func (deaf) NeedsChanged(types.UID)   {}
-func (deaf) Nominated(types.UID)      {}
+func (deaf) PodLeft(string)           {}
 func (deaf) StoppedWaiting(types.UID) {}
 
 func newFeed(t *testing.T, objects ...runtime.Object) *feed {

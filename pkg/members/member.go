@@ -143,6 +143,7 @@ const (
 	task
 	leavingReplica
 	leavingTask
+	ranks
 )
 
 func podRank(pod *v1.Pod) int {

@@ -2,6 +2,7 @@ package members
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -59,21 +60,23 @@ func (x *Index) setPod(name cache.ObjectName, pod *v1.Pod) {
 	if old != nil && (pod == nil || pod.UID != old.UID || pod.Spec.NodeName != "") {
 		x.listener.StoppedWaiting(old.UID)
 	}
+	if old != nil && old.Spec.NodeName != "" && (pod == nil || pod.UID != old.UID) {
+		x.listener.PodLeft(old.Spec.NodeName)
+	}
 	if old != nil && pod != nil && old.Annotations[names.ZoneWaitAnnotation] != pod.Annotations[names.ZoneWaitAnnotation] {
 		x.listener.NeedsChanged(pod.UID)
 	}
 	delete(x.nominated, name)
 	if pod != nil && pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" {
 		x.nominated[name] = pod
-		x.listener.Nominated(pod.UID)
 	}
 
 	before, after := mountedBy(old), mountedBy(pod)
 	for _, claim := range before {
-		x.mounters.Remove(claim, name)
+		x.mounters.Remove(mount{claim, podRank(old)}, name)
 	}
 	for _, claim := range after {
-		x.mounters.Add(claim, name)
+		x.mounters.Add(mount{claim, podRank(pod)}, name)
 	}
 	x.assignPod(name, pod)
 	if !slices.Equal(before, after) {
@@ -100,6 +103,25 @@ func (x *Index) assignPod(name cache.ObjectName, pod *v1.Pod) {
 		x.pods[name] = podEntry{pod, r}
 	}
 	x.rebuildBoth(old.record, r)
+}
+
+// mount files a claim's pods by podRank, so that thousands of tasks need not be walked to find a replica.
+type mount struct {
+	claim cache.ObjectName
+	rank  int
+}
+
+// mountersOf yields the pods that mount a claim.
+func (x *Index) mountersOf(claim cache.ObjectName) iter.Seq[cache.ObjectName] {
+	return func(yield func(cache.ObjectName) bool) {
+		for rank := range ranks {
+			for name := range x.mounters[mount{claim, rank}].All {
+				if !yield(name) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func mountedBy(pod *v1.Pod) (claims []cache.ObjectName) {

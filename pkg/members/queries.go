@@ -53,7 +53,7 @@ func (x *Index) list(records func() iter.Seq[*record]) (found []*Member) {
 func (x *Index) Mounters(claim *v1.PersistentVolumeClaim) (pods []string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for pod := range x.mounters[cache.MetaObjectToName(claim)].All {
+	for pod := range x.mountersOf(cache.MetaObjectToName(claim)) {
 		pods = append(pods, pod.Name)
 	}
 	return pods

@@ -44,6 +44,11 @@ var (
 		Help: "1 if the leader has an autoscaler to ask for nodes.",
 	})
 
+	PostponedRetries = metrics.NewCounter(&metrics.CounterOpts{
+		Namespace: Namespace, Name: "postponed_retries_total", StabilityLevel: metrics.ALPHA,
+		Help: "Retries that had to wait their turn, because failed retries were taking half of the scheduler's time.",
+	})
+
 	Panics = metrics.NewCounter(&metrics.CounterOpts{
 		Namespace: Namespace, Name: "panics_total", StabilityLevel: metrics.ALPHA,
 		Help: "Panics that were recovered. Each failed one pod's attempt or skipped one event.",
@@ -52,5 +57,5 @@ var (
 
 // Register adds the metrics to the scheduler's endpoint. Until then they record nothing.
 var Register = sync.OnceFunc(func() {
-	legacyregistry.MustRegister(PendingPods, ReturnsOverSkew, Placeholders, PlaceholdersMissing, PlaceholderErrors, AutoscalerFound, Panics)
+	legacyregistry.MustRegister(PendingPods, ReturnsOverSkew, Placeholders, PlaceholdersMissing, PlaceholderErrors, AutoscalerFound, PostponedRetries, Panics)
 })

@@ -2,15 +2,16 @@ package plugins
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/asking"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
@@ -95,17 +96,38 @@ func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, n
 	p.forgetIfGone(pod)
 
 	var groups []members.Ref
-	// A sibling's leaving lifts a cap, its new seat can lift a spread constraint, and its volume can end a wait.
-	if caps, _ := limits.CapsOf(pod); caps != (limits.Caps{}) || len(r.SpreadConstraints) > 0 || r.waits {
+	if r.waitsForGroup(status) {
 		groups = append(groups, r.Self.Group)
 	}
 	p.waker.Wait(pod, groups, inTheWay)
+	p.awaitVictims(r, nominated)
 	for _, due := range []time.Time{r.waitEnds, r.headStartEnds} {
 		if !due.IsZero() {
 			p.waker.WakeAt(pod.UID, due)
 		}
 	}
 	return lead
+}
+
+// waitsForGroup reports whether a change in the pod's group can lift what refused it. A sibling's
+// leaving lifts a cap, its new seat can lift a hard spread constraint, and its volume can end a wait.
+func (r *refusal) waitsForGroup(status *fwk.Status) bool {
+	unfit, ok := errors.AsType[*framework.FitError](status.AsError())
+	return r.waits || (ok && unfit.Diagnosis.UnschedulablePlugins.HasAny(names.PlacementLimits, names.ZonalTopologySpread))
+}
+
+func (p *Profile) awaitVictims(r *refusal, node string) {
+	position, ok := r.Topology.Position(node)
+	if !ok {
+		return
+	}
+	p.waker.AwaitVictims(r.Pod.UID, node)
+	// One may have gone since the cycle's snapshot was taken.
+	for _, info := range r.Nodes[position].GetPods() {
+		if _, current := p.Index.MemberOf(info.GetPod()); current == nil {
+			p.waker.PodLeft(node)
+		}
+	}
 }
 
 // forgetIfGone is for a pod that has just been put in the backlog. One that went during its cycle will have no later event.

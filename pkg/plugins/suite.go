@@ -96,6 +96,7 @@ func (s *Suite) Install(sched *scheduler.Scheduler) error {
 		}
 		handleFailure(ctx, fw, pod, status, nomination, start)
 	}
+	s.throttleRetries(sched)
 	return nil
 }
 

@@ -21,6 +21,7 @@ const (
 	backoffStep = 250 * time.Millisecond
 	maxBackoff  = 4 * time.Second
 
+	// nominatedRecheck leaves the queue time to retry a preemptor by itself.
 	nominatedRecheck = 5 * time.Second
 )
 
@@ -32,6 +33,8 @@ type Waker struct {
 	mu      sync.Mutex
 	byPod   map[types.UID]*waiter
 	byGroup catalog.Multimap[members.Ref, *waiter]
+	// byNode holds the pods that are nominated.
+	byNode catalog.Multimap[string, *waiter]
 	// attempt is the pod whose cycle is running. What it waits for is known only at the end,
 	// so missed collects every group that changes meanwhile.
 	attempt *waiter
@@ -43,6 +46,7 @@ var _ members.Listener = &Waker{}
 type waiter struct {
 	pod       *v1.Pod
 	groups    []members.Ref
+	node      string
 	attempts  int
 	notBefore time.Time
 	// The queue drops a wake-up while the pod's victims are being deleted, so an early one must not replace the recheck.
@@ -62,7 +66,10 @@ func (a *alarm) stop() {
 
 // New returns a Waker that calls wake from a timer's goroutine.
 func New(c clock.WithDelayedExecution, wake func(*v1.Pod)) *Waker {
-	return &Waker{clock: c, wake: wake, byPod: map[types.UID]*waiter{}, byGroup: catalog.Multimap[members.Ref, *waiter]{}, missed: sets.New[members.Ref]()}
+	return &Waker{
+		clock: c, wake: wake, byPod: map[types.UID]*waiter{}, missed: sets.New[members.Ref](),
+		byGroup: catalog.Multimap[members.Ref, *waiter]{}, byNode: catalog.Multimap[string, *waiter]{},
+	}
 }
 
 // Begin starts an attempt, which supersedes what the last one waited for. Call it before reading the index.
@@ -77,9 +84,6 @@ func (k *Waker) Begin(pod *v1.Pod) {
 	w.notBefore = k.clock.Now().Add(min(time.Duration(w.attempts)*backoffStep, maxBackoff))
 	k.byPod[pod.UID], k.attempt = w, w
 	clear(k.missed)
-	if pod.Status.NominatedNodeName != "" {
-		k.recheck(w)
-	}
 }
 
 // Wait ends an attempt that failed. The pod is woken when one of the groups or of the seats' groups
@@ -131,10 +135,22 @@ func (k *Waker) NeedsChanged(pod types.UID) {
 	k.withWaiter(pod, func(w *waiter) { k.wakeAt(w, w.notBefore) })
 }
 
-// Nominated makes up for a wake-up that upstream loses: a preemptor is held back until its last
-// victim's deletion, and hears nothing more if another preemptor has deleted that victim already.
-func (k *Waker) Nominated(pod types.UID) {
-	k.withWaiter(pod, func(w *waiter) { k.recheck(w) })
+// AwaitVictims also wakes a pod that has failed once a pod has left its nominated node. That makes up for a wake-up that upstream
+// loses: a preemptor is held back until its last victim's deletion, and hears nothing more if another preemptor has deleted that victim already.
+func (k *Waker) AwaitVictims(pod types.UID, node string) {
+	k.withWaiter(pod, func(w *waiter) {
+		w.node = node
+		k.byNode.Add(node, w)
+	})
+}
+
+// PodLeft implements members.Listener.
+func (k *Waker) PodLeft(node string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for w := range k.byNode[node].All {
+		k.set(&w.recheck, w.pod, k.clock.Now().Add(nominatedRecheck))
+	}
 }
 
 // StoppedWaiting implements members.Listener.
@@ -153,6 +169,7 @@ func (k *Waker) forget(w *waiter) {
 	for _, group := range w.groups {
 		k.byGroup.Remove(group, w)
 	}
+	k.byNode.Remove(w.node, w)
 	w.soonest.stop()
 	w.recheck.stop()
 	if k.attempt == w {
@@ -161,8 +178,6 @@ func (k *Waker) forget(w *waiter) {
 }
 
 func (k *Waker) wakeAt(w *waiter, due time.Time) { k.set(&w.soonest, w.pod, due) }
-
-func (k *Waker) recheck(w *waiter) { k.set(&w.recheck, w.pod, k.clock.Now().Add(nominatedRecheck)) }
 
 // set keeps the earliest time that is still to come: the attempt that follows sets the next.
 func (k *Waker) set(a *alarm, pod *v1.Pod, due time.Time) {

@@ -29,7 +29,8 @@ func TestWhenAPodIsWoken(t *testing.T) {
 		"its own group changes":         {func(k *Waker) { k.Wait(pod, []members.Ref{web}, nil); k.GroupChanged(web) }, backoffStep},
 		"another group changes":         {func(k *Waker) { k.GroupChanged(web); k.Wait(pod, nil, firm); k.GroupChanged(web) }, never},
 		"a claim changed meanwhile":     {func(k *Waker) { k.NeedsChanged(pod.UID); k.Wait(pod, nil, nil) }, backoffStep},
-		"it is nominated":               {func(k *Waker) { k.Wait(pod, nil, nil); k.Nominated(pod.UID) }, nominatedRecheck},
+		"it is nominated":               {func(k *Waker) { k.Wait(pod, nil, nil); k.AwaitVictims(pod.UID, "a1"); k.PodLeft("a2") }, never},
+		"a victim has gone":             {func(k *Waker) { k.Wait(pod, nil, nil); k.AwaitVictims(pod.UID, "a1"); k.PodLeft("a1") }, nominatedRecheck},
 		"a second attempt backs off":    {func(k *Waker) { k.Begin(pod); k.Wait(pod, nil, firm); k.GroupChanged(db) }, 2 * backoffStep},
 		"a later attempt met no seat":   {func(k *Waker) { k.Wait(pod, nil, timed); k.Begin(pod); k.Wait(pod, nil, nil); k.GroupChanged(db) }, never},
 		"it went during the attempt":    {func(k *Waker) { k.StoppedWaiting(pod.UID); k.Wait(pod, nil, timed) }, never},
@@ -44,7 +45,7 @@ func TestWhenAPodIsWoken(t *testing.T) {
 		require.Equal(t, c.after != never, woken == 1, name)
 
 		k.StoppedWaiting(pod.UID)
-		require.Zero(t, len(k.byPod)+len(k.byGroup), "%s: the waker leaks", name)
+		require.Zero(t, len(k.byPod)+len(k.byGroup)+len(k.byNode), "%s: the waker leaks", name)
 	}
 }
 
@@ -52,7 +53,8 @@ func TestWakeUpThatLedToNoAttemptBlocksNoLaterOne(t *testing.T) {
 	clock, woken, pod := clocktesting.NewFakeClock(time.Now()), 0, &v1.Pod{}
 	k := New(clock, func(*v1.Pod) { woken++ })
 	k.Begin(pod)
-	k.Nominated(pod.UID)
+	k.AwaitVictims(pod.UID, "a1")
+	k.PodLeft("a1")
 	k.NeedsChanged(pod.UID)
 	clock.Step(backoffStep)
 	k.NeedsChanged(pod.UID)

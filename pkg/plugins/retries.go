@@ -1,0 +1,61 @@
+package plugins
+
+import (
+	"context"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/metrics"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/requeue"
+)
+
+// throttleRetries puts a requeue.Throttle between the queue and the cycles of our profiles.
+func (s *Suite) throttleRetries(sched *scheduler.Scheduler) {
+	throttle := requeue.NewThrottle(func(pods []*v1.Pod) {
+		byUID := make(map[string]*v1.Pod, len(pods))
+		for _, pod := range pods {
+			byUID[string(pod.UID)] = pod
+		}
+		sched.SchedulingQueue.Activate(klog.Background(), byUID)
+	})
+	isRetry := func(queued *framework.QueuedPodInfo) bool {
+		return queued != nil && len(queued.UnschedulablePlugins) > 0 && s.Profiles[queued.Pod.Spec.SchedulerName] != nil
+	}
+	nextPod, handleFailure := sched.NextPod, sched.FailureHandler
+	sched.NextPod = func(logger klog.Logger) (*framework.QueuedPodInfo, error) {
+		for {
+			queued, err := nextPod(logger)
+			if !isRetry(queued) || throttle.Admit(queued.Pod, func() { putBack(logger, sched, queued) }) {
+				return queued, err
+			}
+		}
+	}
+	sched.FailureHandler = func(ctx context.Context, fw framework.Framework, queued *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
+		// A pod that has a node failed in its binding, which takes none of the cycle's time.
+		if isRetry(queued) && queued.Pod.Spec.NodeName == "" {
+			defer throttle.Charge(start)
+		}
+		handleFailure(ctx, fw, queued, status, nomination, start)
+	}
+}
+
+// putBack returns a pod to the queue as if it had not been taken out.
+func putBack(logger klog.Logger, sched *scheduler.Scheduler, queued *framework.QueuedPodInfo) {
+	metrics.PostponedRetries.Inc()
+	// The queue ignores what happens to a pod that is out of it.
+	pod, err := sched.Profiles[queued.Pod.Spec.SchedulerName].SharedInformerFactory().Core().V1().Pods().Lister().Pods(queued.Pod.Namespace).Get(queued.Pod.Name)
+	if err != nil || pod.UID != queued.Pod.UID || pod.Spec.NodeName != "" {
+		sched.SchedulingQueue.Done(queued.Pod.UID)
+		return
+	}
+	_ = queued.Update(pod) // only a new pod's terms are parsed
+	queued.Attempts, queued.UnschedulableCount = queued.Attempts-1, queued.UnschedulableCount-1
+	if err := sched.SchedulingQueue.AddUnschedulableIfNotPresent(logger, queued, sched.SchedulingQueue.SchedulingCycle()); err != nil {
+		logger.Error(err, "Cannot postpone a retry", "pod", klog.KObj(pod))
+	}
+}
