@@ -1,9 +1,9 @@
 // Package catalog finds pods by selector, and selectors by pod, without walking all of them.
-// It answers with a superset, and leaves the exact match to the caller.
 package catalog
 
 import (
 	"iter"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,22 +13,22 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// Catalog holds items that each stand for a pod. It is not safe for concurrent use,
-// and one query must end before the next begins.
-type Catalog[T comparable] struct {
-	entries map[T]*entry[T]
+// Catalog holds items that each stand for a pod at a place. It is not safe for concurrent use.
+type Catalog[P, T comparable] struct {
+	entries map[T]*entry[P, T]
 	// A label key is indexed once a selector has used it: most labels are never selected on.
 	indexed sets.Set[labelKey]
-	byLabel Multimap[bucket, *entry[T]]
-	byTerm  Multimap[bucket, *entry[T]]
-	query   int
+	byLabel Multimap[bucket, *entry[P, T]]
+	kept    keptTallies[P, T]
+	terms   map[termKey]*Term[P, T]
+	byTerm  Multimap[bucket, *Term[P, T]]
 }
 
-type entry[T comparable] struct {
-	item        T
-	pod         *v1.Pod
-	termBuckets []bucket
-	lastQuery   int
+type entry[P, T comparable] struct {
+	item  T
+	place P
+	pod   *v1.Pod
+	terms []*Term[P, T]
 }
 
 // bucket names the pods of a namespace, or of all, that have a label. The empty key stands for every pod.
@@ -40,94 +40,70 @@ type labelKey struct {
 }
 
 // New returns an empty Catalog.
-func New[T comparable]() *Catalog[T] {
-	return &Catalog[T]{
-		entries: map[T]*entry[T]{},
+func New[P, T comparable]() *Catalog[P, T] {
+	return &Catalog[P, T]{
+		entries: map[T]*entry[P, T]{},
 		indexed: sets.New[labelKey](),
-		byLabel: Multimap[bucket, *entry[T]]{},
-		byTerm:  Multimap[bucket, *entry[T]]{},
+		byLabel: Multimap[bucket, *entry[P, T]]{},
+		terms:   map[termKey]*Term[P, T]{},
+		byTerm:  Multimap[bucket, *Term[P, T]]{},
 	}
 }
 
 // Add files an item under its pod's labels and affinity terms.
-func (c *Catalog[T]) Add(item T, info fwk.PodInfo) {
-	e := &entry[T]{item: item, pod: info.GetPod()}
+func (c *Catalog[P, T]) Add(item T, place P, info fwk.PodInfo) {
+	e := &entry[P, T]{item: item, place: place, pod: info.GetPod()}
 	c.entries[item] = e
 	for b := range bucketsOf(e.pod) {
-		if c.indexed.Has(b.labelKey()) {
-			c.byLabel.Add(b, e)
+		if !c.indexed.Has(b.labelKey()) {
+			continue
+		}
+		c.byLabel.Add(b, e)
+		for kept := range c.kept.byBucket[b].All {
+			if kept.query.finds(item, e.pod) {
+				kept.Add(place, item)
+			}
 		}
 	}
-	for term := range termsOf(info) {
-		e.termBuckets = append(e.termBuckets, narrowest(term, func(b bucket) int { return c.byTerm[b].Len() })...)
-	}
-	for _, b := range e.termBuckets {
-		c.byTerm.Add(b, e)
-	}
+	c.addTerms(e, info)
 }
 
 // Remove undoes Add.
-func (c *Catalog[T]) Remove(item T) {
+func (c *Catalog[P, T]) Remove(item T) {
 	e, ok := c.entries[item]
 	if !ok {
 		return
 	}
 	delete(c.entries, item)
 	for b := range bucketsOf(e.pod) {
-		c.byLabel.Remove(b, e)
-	}
-	for _, b := range e.termBuckets {
-		c.byTerm.Remove(b, e)
-	}
-}
-
-// SelectedBy yields, once each, every item that one of the terms may match.
-func (c *Catalog[T]) SelectedBy(terms ...fwk.AffinityTerm) iter.Seq[T] {
-	return c.collect(c.byLabel, func(yield func(bucket) bool) {
-		for _, term := range terms {
-			for _, b := range narrowest(term, c.countLabelled) {
-				if !yield(b) {
-					return
-				}
-			}
+		if !c.indexed.Has(b.labelKey()) {
+			continue
 		}
-	})
+		c.byLabel.Remove(b, e)
+		for kept := range c.kept.byBucket[b].All {
+			kept.Remove(e.place, item)
+		}
+	}
+	c.removeTerms(e)
 }
 
 // AtMost returns a bound on the items that the terms match, without walking them.
-func (c *Catalog[T]) AtMost(terms ...fwk.AffinityTerm) (count int) {
+func (c *Catalog[P, T]) AtMost(terms ...fwk.AffinityTerm) (count int) {
 	for _, term := range terms {
-		for _, b := range narrowest(term, c.countLabelled) {
-			count += c.byLabel[b].Len()
-		}
+		count += c.countIn(narrowest(term, c.countLabelled))
 	}
 	return count
 }
 
-// Selecting yields, once each, every item with an affinity term that may match the pod.
-func (c *Catalog[T]) Selecting(pod *v1.Pod) iter.Seq[T] {
-	return c.collect(c.byTerm, bucketsOf(pod))
-}
-
-func (c *Catalog[T]) collect(index Multimap[bucket, *entry[T]], buckets iter.Seq[bucket]) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		c.query++
-		for b := range buckets {
-			for e := range index[b].All {
-				if e.lastQuery == c.query {
-					continue
-				}
-				e.lastQuery = c.query
-				if !yield(e.item) {
-					return
-				}
-			}
-		}
+func (c *Catalog[P, T]) countIn(buckets []bucket) (count int) {
+	for _, b := range buckets {
+		count += c.byLabel[b].Len()
 	}
+	return count
 }
 
 // countLabelled counts a bucket, and starts to index its key if that is new.
-func (c *Catalog[T]) countLabelled(wanted bucket) int {
+func (c *Catalog[P, T]) countLabelled(wanted bucket) int {
 	if key := wanted.labelKey(); !c.indexed.Has(key) {
 		c.indexed.Insert(key)
 		for _, e := range c.entries {
@@ -160,7 +136,7 @@ func bucketsOf(pod *v1.Pod) iter.Seq[bucket] {
 	}
 }
 
-// narrowest returns buckets that hold every pod that the term matches, and as little else as it can.
+// narrowest returns buckets that hold every pod that the term matches, and as little else as it can. No pod is in two.
 func narrowest(term fwk.AffinityTerm, size func(bucket) int) []bucket {
 	requirements, selectable := term.Selector.Requirements()
 	if !selectable {
@@ -187,7 +163,7 @@ func narrowest(term fwk.AffinityTerm, size func(bucket) int) []bucket {
 	}
 	for _, r := range requirements {
 		if op := r.Operator(); op == selection.Equals || op == selection.DoubleEquals || op == selection.In {
-			consider(r.Key(), r.ValuesUnsorted())
+			consider(r.Key(), slices.Compact(slices.Sorted(slices.Values(r.ValuesUnsorted()))))
 		}
 	}
 	if fewest < 0 {

@@ -4,24 +4,45 @@ import (
 	"iter"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// termsOf yields all of a pod's affinity and anti-affinity terms, required and preferred.
-func termsOf(info fwk.PodInfo) iter.Seq[fwk.AffinityTerm] {
-	return func(yield func(fwk.AffinityTerm) bool) {
-		for _, terms := range [...][]fwk.AffinityTerm{info.GetRequiredAffinityTerms(), info.GetRequiredAntiAffinityTerms()} {
-			for _, term := range terms {
-				if !yield(term) {
-					return
-				}
-			}
-		}
-		for _, terms := range [...][]fwk.WeightedAffinityTerm{info.GetPreferredAffinityTerms(), info.GetPreferredAntiAffinityTerms()} {
-			for _, term := range terms {
-				if !yield(term.AffinityTerm) {
+// Effect is what an affinity term does to the pods that it selects.
+type Effect int
+
+// The effects.
+const (
+	RequiresAffinity Effect = iota
+	RequiresAntiAffinity
+	// Prefers is affinity if the term's weight is positive, and else anti-affinity.
+	Prefers
+)
+
+// Term is an affinity term and the items that have it. A group's pods share one.
+type Term[P, T comparable] struct {
+	fwk.AffinityTerm
+	Effect Effect
+	// Weight is zero for a required term.
+	Weight  int32
+	Holders Tally[P, T]
+
+	key     termKey
+	buckets []bucket
+}
+
+type termKey struct {
+	selects     string
+	topologyKey string
+	effect      Effect
+	weight      int32
+}
+
+// Selecting yields, once each, every term that may select the pod, as MaySelect judges that.
+func (c *Catalog[P, T]) Selecting(pod *v1.Pod) iter.Seq[*Term[P, T]] {
+	return func(yield func(*Term[P, T]) bool) {
+		for b := range bucketsOf(pod) {
+			for term := range c.byTerm[b].All {
+				if MaySelect(term.AffinityTerm, pod) && !yield(term) {
 					return
 				}
 			}
@@ -29,22 +50,43 @@ func termsOf(info fwk.PodInfo) iter.Seq[fwk.AffinityTerm] {
 	}
 }
 
-// WithLabelKeys narrows a selector by matchLabelKeys (operator In) or mismatchLabelKeys (NotIn).
-func WithLabelKeys(selector *metav1.LabelSelector, keys []string, op metav1.LabelSelectorOperator, podLabels map[string]string) *metav1.LabelSelector {
-	if selector == nil || len(keys) == 0 {
-		return selector
+func (c *Catalog[P, T]) addTerms(e *entry[P, T], info fwk.PodInfo) {
+	for _, term := range info.GetRequiredAffinityTerms() {
+		c.addTerm(e, term, RequiresAffinity, 0)
 	}
-	selector = selector.DeepCopy()
-	for _, key := range keys {
-		if value, ok := podLabels[key]; ok {
-			selector.MatchExpressions = append(selector.MatchExpressions,
-				metav1.LabelSelectorRequirement{Key: key, Operator: op, Values: []string{value}})
-		}
+	for _, term := range info.GetRequiredAntiAffinityTerms() {
+		c.addTerm(e, term, RequiresAntiAffinity, 0)
 	}
-	return selector
+	for _, term := range info.GetPreferredAffinityTerms() {
+		c.addTerm(e, term.AffinityTerm, Prefers, term.Weight)
+	}
+	for _, term := range info.GetPreferredAntiAffinityTerms() {
+		c.addTerm(e, term.AffinityTerm, Prefers, -term.Weight)
+	}
 }
 
-// MaySelect reports whether a term matches a pod, taking any namespace selector to include the pod's namespace.
-func MaySelect(term fwk.AffinityTerm, pod *v1.Pod) bool {
-	return (term.Namespaces.Has(pod.Namespace) || !labels.MatchesNothing(term.NamespaceSelector)) && term.Selector.Matches(labels.Set(pod.Labels))
+func (c *Catalog[P, T]) addTerm(e *entry[P, T], stated fwk.AffinityTerm, effect Effect, weight int32) {
+	key := termKey{SelectionOf(stated), stated.TopologyKey, effect, weight}
+	term := c.terms[key]
+	if term == nil {
+		term = &Term[P, T]{AffinityTerm: stated, Effect: effect, Weight: weight, key: key}
+		c.terms[key], term.buckets = term, narrowest(stated, func(b bucket) int { return c.byTerm[b].Len() })
+		for _, b := range term.buckets {
+			c.byTerm.Add(b, term)
+		}
+	}
+	term.Holders.Add(e.place, e.item)
+	e.terms = append(e.terms, term)
+}
+
+func (c *Catalog[P, T]) removeTerms(e *entry[P, T]) {
+	for _, term := range e.terms {
+		if term.Holders.Remove(e.place, e.item); len(term.Holders.Keys) > 0 {
+			continue
+		}
+		delete(c.terms, term.key)
+		for _, b := range term.buckets {
+			c.byTerm.Remove(b, term)
+		}
+	}
 }

@@ -33,7 +33,7 @@ func (e *exam) podAffinity(nodes []int) Finding {
 			return e.labelMissing(term.TopologyKey, "pod affinity", nodes)
 		}
 	}
-	for placed := range e.Attractors(terms) {
+	for placed := range e.Attractors(terms).All {
 		matched = append(matched, placed.Info().GetPod())
 	}
 	switch {
@@ -76,13 +76,15 @@ type conflict struct {
 func (e *exam) conflicts() []conflict {
 	if e.conflicting == nil {
 		e.conflicting, e.repelling = []conflict{}, map[*reach.Domains][]bool{}
-		for placed, key := range e.Repellers(e.Info) {
+		for pods, key := range e.Repellers(e.Info) {
 			domains := e.Topology.Domains(key)
-			if domain := domains.Of[placed.Position()]; domain != reach.None {
-				if e.repelling[domains] == nil {
-					e.repelling[domains] = make([]bool, len(domains.Names))
+			for placed := range pods.All {
+				if domain := domains.Of[placed.Position()]; domain != reach.None {
+					if e.repelling[domains] == nil {
+						e.repelling[domains] = make([]bool, len(domains.Names))
+					}
+					e.conflicting, e.repelling[domains][domain] = append(e.conflicting, conflict{placed, domains}), true
 				}
-				e.conflicting, e.repelling[domains][domain] = append(e.conflicting, conflict{placed, domains}), true
 			}
 		}
 	}
@@ -210,7 +212,7 @@ func (e *exam) stalledRollout(inTheWay []*v1.Pod) *appsv1.Deployment {
 	if err != nil || !KeepsAllOldPods(deployment) || slices.ContainsFunc(inTheWay, isTerminating) {
 		return nil
 	}
-	if slices.ContainsFunc(e.OtherRevisions(), func(old seats.Location) bool {
+	if slices.ContainsFunc(e.OtherRevisions().Locations(), func(old seats.Location) bool {
 		return slices.ContainsFunc(inTheWay, func(pod *v1.Pod) bool { return old.Pod() != nil && pod.UID == old.Pod().UID })
 	}) {
 		return deployment

@@ -102,7 +102,7 @@ func (e *exam) diagnose() Finding {
 	if len(selected) == 0 {
 		return e.noneSelected()
 	}
-	if refusal := e.verdicts.preFilterRefusal(); refusal != nil {
+	if refusal := e.verdicts.preFilterRefusal(); refusal != nil && e.Prospects == nil {
 		return Finding{Cause: Undetermined, Evidence: refusal.Plugin() + " refused the pod: " + refusal.Message()}
 	}
 	// Such a node is left alone only for a moment. The pod waits for the others.

@@ -33,14 +33,13 @@ func (e *exam) withDrainedDomains(finding Finding, skewed []int, obstacles []obs
 
 // drainedDomains returns the nodes of the domains that skew is measured from, if all of those are cordoned or tainted.
 func (e *exam) drainedDomains(census *skew.Census) (drained []int) {
-	lowest, missing := census.Lowest()
-	if missing > 0 {
+	if census.Missing > 0 {
 		return nil
 	}
-	counts := census.PerDomain()
+	lowest := census.Lowest()
 	for domain, nodes := range census.Domains.Nodes {
-		for i := 0; counts[domain] == lowest && i < len(nodes); i++ {
-			if _, tainted := e.Untolerated(nodes[i]); !census.Counts(nodes[i]) {
+		for i := 0; int(census.In[domain]) == lowest && i < len(nodes); i++ {
+			if _, tainted := e.Untolerated(nodes[i]); !census.Includes(nodes[i]) {
 				continue
 			} else if !tainted && !e.isCordoned(nodes[i]) {
 				return nil

@@ -7,9 +7,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/skew"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // term is requirements that must all hold.
@@ -201,7 +201,7 @@ func selection(pod *v1.Pod) (terms []term) {
 	for _, key := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
 		selector = append(selector, equals(key, pod.Spec.NodeSelector[key]))
 	}
-	for _, t := range podview.RequiredNodeTerms(pod) {
+	for _, t := range snapshot.RequiredNodeTerms(pod) {
 		terms = append(terms, slices.Concat(selector, t.MatchExpressions, t.MatchFields))
 	}
 	return terms

@@ -15,9 +15,9 @@ import (
 func (e *exam) violated(nodes []int) (worst *skew.Census, crowd []*v1.Pod) {
 	most := 0
 	for _, census := range e.censuses(skew.Hard(e.View)) {
-		skewAt, over := census.Skews(), 0
+		over := 0
 		for _, position := range nodes {
-			if census.Domains.Of[position] != reach.None && skewAt(position) > int(census.MaxSkew) {
+			if census.Domains.Of[position] != reach.None && census.Skew(position) > int(census.MaxSkew) {
 				over++
 			}
 		}
@@ -29,7 +29,7 @@ func (e *exam) violated(nodes []int) (worst *skew.Census, crowd []*v1.Pod) {
 		return nil, nil
 	}
 	blocked := e.Topology.SetOf(nodes)
-	for _, placed := range worst.Pods {
+	for placed := range worst.Pods {
 		if blocked.Touches(worst.Domains, placed.Position()) {
 			crowd = append(crowd, placed.Info().GetPod())
 		}
@@ -58,7 +58,7 @@ func (e *exam) topologySpread(nodes []int) Finding {
 	key := census.TopologyKey
 	finding := Finding{Cause: TopologySpread, Objects: podObjects(few(crowd)), Evidence: join(" beside ",
 		fmt.Sprintf("the pod would exceed maxSkew %d on %s in %s", census.MaxSkew, key, List(domainNames(census.Domains, nodes))), e.podNames(crowd))}
-	_, missing := census.Lowest()
+	missing := census.Missing
 	switch {
 	case e.Home.Fixes(key):
 	case limits.IsCap(census.TopologySpreadConstraint) && missing > 0:
@@ -74,8 +74,7 @@ func (e *exam) spreadShortfall(nodes []int) (key string, count int) {
 	if census == nil {
 		return v1.LabelHostname, 1
 	}
-	_, missing := census.Lowest()
-	return census.TopologyKey, max(1, min(missing, e.domainsFor(int(census.MaxSkew))))
+	return census.TopologyKey, max(1, min(census.Missing, e.domainsFor(int(census.MaxSkew))))
 }
 
 func (e *exam) clearSpread(position int) []Alternative {
@@ -85,11 +84,11 @@ func (e *exam) clearSpread(position int) []Alternative {
 		if census.Domains.Of[position] == reach.None {
 			return []Alternative{do(e.addLabel(key, position)).but("the constraint must then allow that domain")}
 		}
-		if needed := census.Skews()(position); needed > int(census.MaxSkew) {
+		if needed := census.Skew(position); needed > int(census.MaxSkew) {
 			raise = raise.then(do(Step{Action: RaiseMaxSkew, Key: key, Value: needed}))
 		}
-		if _, missing := census.Lowest(); missing > 0 && !limits.IsCap(census.TopologySpreadConstraint) {
-			lower = lower.then(do(Step{Action: LowerMinDomains, Key: key, Value: census.DomainsWanted() - missing}))
+		if census.Missing > 0 && !limits.IsCap(census.TopologySpreadConstraint) {
+			lower = lower.then(do(Step{Action: LowerMinDomains, Key: key, Value: census.DomainsWanted() - census.Missing}))
 		}
 	}
 	switch {
@@ -114,9 +113,8 @@ func (e *exam) spreadAllows(edit func(*v1.TopologySpreadConstraint)) func(positi
 	}
 	var refusals []func(int) bool
 	for _, census := range e.censuses(skew.Of(e.View, edited)) {
-		skewAt := census.Skews()
 		refusals = append(refusals, func(position int) bool {
-			return census.Domains.Of[position] == reach.None || skewAt(position) > int(census.MaxSkew)
+			return census.Domains.Of[position] == reach.None || census.Skew(position) > int(census.MaxSkew)
 		})
 	}
 	return func(position int) bool {

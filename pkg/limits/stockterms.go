@@ -23,6 +23,8 @@ const (
 	pastedMinDomains = 99999
 	// No cluster has this many zones, and nobody asks for this many nodes in earnest.
 	leastUnreachedMinDomains = 100
+	// siblingsChecked bounds what a cycle spends on a warning. kubectl zonal status checks them all.
+	siblingsChecked = 100
 )
 
 // IsCap reports whether a constraint is stock's way to state a cap: while minDomains is not reached,
@@ -49,7 +51,8 @@ func HiddenCaps(view *podview.View) *Hidden {
 	if caps = caps.applying(view); caps == (Caps{}) {
 		return nil
 	}
-	return caps.HiddenFromStock(view.Self, view.Pod, view.Siblings(), view.Settings.ZoneKeys[0])
+	siblings := view.Siblings()
+	return caps.HiddenFromStock(view.Self, view.Pod, siblings[:min(len(siblings), siblingsChecked)], view.Settings.ZoneKeys[0])
 }
 
 // HiddenFromStock returns nil if the member's pod has, for each cap, a constraint that is as strict and counts all of its siblings.

@@ -13,6 +13,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/roster"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
@@ -24,12 +25,13 @@ type Tally struct {
 	// Capacity and PodIPs are by zone, for zones with a capacity that applies.
 	Capacity, PodIPs map[int]int
 
-	zones          *reach.Domains
-	onNode, inZone map[int]count
+	zones *reach.Domains
+	view  *podview.View
+	// group has the members that are present, and awayOnNode and awayInZone the others.
+	group                  *roster.Roster
+	awayOnNode, awayInZone map[int]count
 	// seatsOnNode and seatsInZone are the absent members that count there, or would if they blocked the pod.
 	seatsOnNode, seatsInZone []seats.Seat
-	// siblings are the placed pods that count as members.
-	siblings sets.Set[types.UID]
 	// pledged are the terminating pods whose IP is counted for a nominated pod.
 	pledged sets.Set[types.UID]
 	// evicting counts, by node, the nominated pods whose victims are not terminating yet.
@@ -54,7 +56,7 @@ func Count(view *podview.View, caps Caps) *Tally {
 	if caps == (Caps{}) && len(capacity) == 0 {
 		return nil
 	}
-	t := &Tally{Caps: caps, Capacity: capacity, zones: zones}
+	t := &Tally{Caps: caps, Capacity: capacity, zones: zones, view: view, group: &roster.Roster{}}
 	if caps != (Caps{}) {
 		t.countMembers(view)
 	}
@@ -90,32 +92,46 @@ func selectsOneZone(view *podview.View) bool {
 
 // countMembers counts a seat only where its home is one node or zone. Package room plans for the others.
 func (t *Tally) countMembers(view *podview.View) {
-	t.onNode, t.inZone, t.siblings = map[int]count{}, map[int]count{}, sets.New[types.UID]()
+	t.group, t.awayOnNode, t.awayInZone = view.Group(), map[int]count{}, map[int]count{}
 	hosts := view.Topology.Domains(v1.LabelHostname)
-	for _, sibling := range view.Siblings() {
-		if sibling.State == seats.Present {
-			add(t.onNode, sibling.Node, count{present: 1})
-			add(t.inZone, sibling.Zone, count{present: 1})
-			t.siblings.Insert(sibling.Pod().UID)
-			continue
-		}
-		seat, ok := view.SeatOf(sibling.Member)
-		if !ok {
-			continue
-		}
-		counted := count{yielding: 1}
-		if seat.Blocks() {
-			counted = count{absent: 1}
-		}
-		if seat.Domains = t.zones; t.PerZone > 0 && sibling.Zone != reach.None && view.Home.HasChoice(t.zones) {
-			add(t.inZone, sibling.Zone, counted)
-			t.seatsInZone = append(t.seatsInZone, seat)
-		}
-		if seat.Domains = hosts; t.PerNode > 0 && sibling.Node != reach.None && view.Home.HasChoice(hosts) {
-			add(t.onNode, sibling.Node, counted)
-			t.seatsOnNode = append(t.seatsOnNode, seat)
+	for i, alike := range t.group.Away.Values {
+		home := t.group.Away.Keys[i].Home
+		inZone := t.PerZone > 0 && !home.HasChoice(t.zones) && view.Home.HasChoice(t.zones)
+		onNode := t.PerNode > 0 && len(home.Nodes) == 1 && view.Home.HasChoice(hosts)
+		for i := 0; (inZone || onNode) && i < len(alike); i++ {
+			seat, ok := view.SeatOf(alike[i])
+			if !ok {
+				continue
+			}
+			counted := count{yielding: 1}
+			if seat.Blocks() {
+				counted = count{absent: 1}
+			}
+			if seat.Domains = t.zones; inZone {
+				add(t.awayInZone, home.Only(t.zones), counted)
+				t.seatsInZone = append(t.seatsInZone, seat)
+			}
+			if seat.Domains = hosts; onNode {
+				add(t.awayOnNode, home.Nodes[0], counted)
+				t.seatsOnNode = append(t.seatsOnNode, seat)
+			}
 		}
 	}
+}
+
+func (t *Tally) onNode(position int) count {
+	c := t.awayOnNode[position]
+	c.present = int(t.group.OnNode.Get(position).Present)
+	return c
+}
+
+func (t *Tally) inZoneOf(position int) count {
+	zone := t.zones.Of[position]
+	c := t.awayInZone[zone]
+	if zone != reach.None {
+		c.present = int(t.group.InZone.Get(zone).Present)
+	}
+	return c
 }
 
 // SeatRules returns the rules under which the caps keep seats.
@@ -124,16 +140,14 @@ func (t *Tally) SeatRules() []seats.Rule {
 		return seats.DomainRule(fmt.Sprintf("%s: %d", annotation, limit), kept, func(position int) bool { return at(position).total()+at(position).yielding >= limit })
 	}
 	return []seats.Rule{
-		rule(names.MaxPerNodeAnnotation, t.PerNode, t.seatsOnNode, func(position int) count { return t.onNode[position] }),
-		rule(names.MaxPerZoneAnnotation, t.PerZone, t.seatsInZone, func(position int) count { return t.inZone[t.zones.Of[position]] }),
+		rule(names.MaxPerNodeAnnotation, t.PerNode, t.seatsOnNode, t.onNode),
+		rule(names.MaxPerZoneAnnotation, t.PerZone, t.seatsInZone, t.inZoneOf),
 	}
 }
 
 func add(counts map[int]count, domain int, more count) {
-	if domain != reach.None {
-		c := counts[domain]
-		counts[domain] = count{c.present + more.present, c.absent + more.absent, c.yielding + more.yielding}
-	}
+	c := counts[domain]
+	counts[domain] = count{absent: c.absent + more.absent, yielding: c.yielding + more.yielding}
 }
 
 func (c count) total() int { return c.present + c.absent }
@@ -178,7 +192,7 @@ func PodIPsIn(s *snapshot.Snapshot, zone int) (total int) {
 
 // Frees returns what evicting a pod would free.
 func (t *Tally) Frees(pod *v1.Pod) (freed Freed) {
-	if t.siblings.Has(pod.UID) {
+	if m, _ := t.view.Index().MemberOf(pod); m != nil && t.group.RunsAs(m.ID, pod) {
 		freed.Members = 1
 	}
 	if !pod.Spec.HostNetwork && !t.pledged.Has(pod.UID) {
@@ -190,7 +204,7 @@ func (t *Tally) Frees(pod *v1.Pod) (freed Freed) {
 // Refusal returns the reason why the node cannot take the pod, or "".
 func (t *Tally) Refusal(position int, freed Freed) string {
 	zone := t.zones.Of[position]
-	onNode, inZone := t.onNode[position], t.inZone[zone]
+	onNode, inZone := t.onNode(position), t.inZoneOf(position)
 	full := func(limit, members int) bool { return limit > 0 && members-freed.Members >= limit }
 	switch {
 	case full(t.PerZone, inZone.present):
@@ -205,20 +219,16 @@ func (t *Tally) Refusal(position int, freed Freed) string {
 	return ""
 }
 
-// FullWith returns the nodes and the zones that are at their cap once more members count too.
-func (t *Tally) FullWith(more []seats.Location) (nodes, zones sets.Set[int]) {
-	nodes, zones = sets.New[int](), sets.New[int]()
-	onNode, inZone := map[int]int{}, map[int]int{}
-	for _, other := range more {
-		if other.State != seats.Present {
-			continue
-		}
-		if onNode[other.Node]++; t.PerNode > 0 && onNode[other.Node]+t.onNode[other.Node].total() >= t.PerNode {
-			nodes.Insert(other.Node)
-		}
-		if inZone[other.Zone]++; t.PerZone > 0 && other.Zone != reach.None && inZone[other.Zone]+t.inZone[other.Zone].total() >= t.PerZone {
-			zones.Insert(other.Zone)
-		}
+// OverWith counts the caps that the pod would exceed on a node if more members counted too.
+func (t *Tally) OverWith(more *roster.Roster, position int) (caps int) {
+	over := func(limit int, more roster.Count, own func(int) count) bool {
+		return limit > 0 && more.Present > 0 && int(more.Present)+own(position).total() >= limit
 	}
-	return nodes, zones
+	if over(t.PerNode, more.OnNode.Get(position), t.onNode) {
+		caps++
+	}
+	if zone := t.zones.Of[position]; zone != reach.None && over(t.PerZone, more.InZone.Get(zone), t.inZoneOf) {
+		caps++
+	}
+	return caps
 }

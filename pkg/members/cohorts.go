@@ -16,6 +16,8 @@ type Cohort struct {
 	Size   int
 	// Rivals bounds the members that any one of them may not share a node with.
 	Rivals int
+	// Mixed is true if they are of several workloads, whose rules about other pods may differ.
+	Mixed bool
 }
 
 type cohortKey struct {
@@ -27,6 +29,8 @@ type cohort struct {
 	records  sets.Set[*record]
 	lastLeft time.Time
 	rivals   int
+	workload Ref
+	mixed    bool
 }
 
 func (m *Member) cohortKey() (cohortKey, bool) {
@@ -49,11 +53,14 @@ func (x *Index) refileCohort(r *record, old, m *Member) {
 	}
 	c := x.cohorts[after]
 	if c == nil {
-		c = &cohort{records: sets.New[*record]()}
+		c = &cohort{records: sets.New[*record](), workload: m.Workload}
 		x.cohorts[after] = c
 	}
 	c.records.Insert(r)
-	c.rivals = max(c.rivals, x.groups[m.Group].Len(), x.templates.AtMost(m.Template.GetRequiredAntiAffinityTerms()...))
+	c.rivals, c.mixed = max(c.rivals, x.templates.AtMost(m.Template.GetRequiredAntiAffinityTerms()...)), c.mixed || m.Workload != c.workload
+	if m.Template.HasCaps() {
+		c.rivals = max(c.rivals, x.groups[m.Group].Len())
+	}
 	if m.AwaySince.After(c.lastLeft) {
 		c.lastLeft = m.AwaySince
 	}
@@ -70,7 +77,7 @@ func (x *Index) Cohorts(leftAfter time.Time) []Cohort {
 			continue
 		}
 		for r := range c.records {
-			found = append(found, Cohort{r.member, len(c.records), c.rivals})
+			found = append(found, Cohort{r.member, len(c.records), c.rivals, c.mixed})
 			break
 		}
 	}

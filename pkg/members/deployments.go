@@ -67,7 +67,7 @@ func replicasOf(d *appsv1.Deployment) int {
 
 // deploymentOf reads the Deployment's name from its ReplicaSet's, which adds the template's hash.
 func deploymentOf(pod *v1.Pod) string {
-	controller := controllerOf(pod)
+	controller := ControllerOf(pod)
 	name, found := strings.CutSuffix(controller.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 	if !found || controller.Kind != KindReplicaSet {
 		return ""

@@ -9,7 +9,7 @@ import (
 
 // derive makes the member from its record. It also returns the controller that numbers the member, if that is not a StatefulSet.
 func (x *Index) derive(r *record) (*Member, Ref) {
-	m := &Member{Name: r.key.name, Pods: r.pods, Ordinal: -1, HadPod: r.hadPod}
+	m := &Member{ID: r.id, Name: r.key.name, Pods: r.pods, Ordinal: -1, HadPod: r.hadPod}
 	var controller, claimOwner Ref
 	named := false
 	for _, entry := range r.claims {
@@ -24,10 +24,10 @@ func (x *Index) derive(r *record) (*Member, Ref) {
 		r.last = pod
 	}
 	if m.LastPod = r.last; r.last != nil {
-		controller = cmp.Or(controllerOf(r.last), controller)
+		controller = cmp.Or(ControllerOf(r.last), controller)
 		m.Deployment = deploymentOf(r.last)
 	} else if pod != nil {
-		controller = cmp.Or(controller, controllerOf(pod))
+		controller = cmp.Or(controller, ControllerOf(pod))
 	}
 
 	base, ordinal := splitOrdinal(m.Name)

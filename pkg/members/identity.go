@@ -31,7 +31,7 @@ func (id identity) known() bool { return id.key.name != "" }
 // A replica joins through its claims only when they carry an instance label.
 func (x *Index) identifyPod(pod *v1.Pod) memberKey {
 	own := memberKey{namespace: pod.Namespace, name: pod.Name}
-	if kind := controllerOf(pod).Kind; kind == KindStatefulSet || kind == KindReplicaSet {
+	if kind := ControllerOf(pod).Kind; kind == KindStatefulSet || kind == KindReplicaSet {
 		return own
 	}
 	var joined memberKey
@@ -87,7 +87,7 @@ func (x *Index) identifyByName(claim *v1.PersistentVolumeClaim) identity {
 func (x *Index) mountedUnderAnother(claim *v1.PersistentVolumeClaim, controller Ref) bool {
 	for _, rank := range [...]int{replica, leavingReplica} {
 		for name := range x.mounters[mount{cache.MetaObjectToName(claim), rank}].All {
-			if other := controllerOf(x.pods[name].pod); other.Name != "" && other != controller {
+			if other := ControllerOf(x.pods[name].pod); other.Name != "" && other != controller {
 				return true
 			}
 		}
@@ -162,7 +162,8 @@ func stems(base string) iter.Seq2[string, string] {
 	}
 }
 
-func controllerOf(object metav1.Object) Ref {
+// ControllerOf returns zero for an object that has none.
+func ControllerOf(object metav1.Object) Ref {
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
 		return refTo(object.GetNamespace(), owner)
 	}
@@ -172,7 +173,7 @@ func controllerOf(object metav1.Object) Ref {
 // ownerOf also accepts an owner that is not a controller, as Strimzi sets on claims.
 func ownerOf(object metav1.Object) Ref {
 	owners := object.GetOwnerReferences()
-	if controller := controllerOf(object); controller.Name != "" || len(owners) == 0 {
+	if controller := ControllerOf(object); controller.Name != "" || len(owners) == 0 {
 		return controller
 	}
 	return refTo(object.GetNamespace(), &owners[0])

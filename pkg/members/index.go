@@ -72,8 +72,13 @@ type Index struct {
 	// samples holds a pod of each workload and labelled group, for the members whose own we have not seen.
 	samples     map[Ref]*v1.Pod
 	controllers catalog.Multimap[cache.ObjectName, *record]
-	templates   *catalog.Catalog[*record]
-	cohorts     map[cohortKey]*cohort
+	// templates is only asked how many a term may select.
+	templates *catalog.Catalog[struct{}, *record]
+	cohorts   map[cohortKey]*cohort
+
+	lastID      ID
+	changes     []Change
+	noteChanges bool
 }
 
 // NewIndex follows the factory's informers. The settings may change until those start.
@@ -104,7 +109,7 @@ func NewIndex(ctx context.Context, factory informers.SharedInformerFactory, sett
 		workloads:          catalog.Multimap[Ref, *record]{},
 		samples:            map[Ref]*v1.Pod{},
 		controllers:        catalog.Multimap[cache.ObjectName, *record]{},
-		templates:          catalog.New[*record](),
+		templates:          catalog.New[struct{}, *record](),
 		cohorts:            map[cohortKey]*cohort{},
 	}
 	onChange := func(obj any) {

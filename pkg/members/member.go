@@ -32,6 +32,9 @@ type Ref struct{ Namespace, Kind, Name string }
 
 func (r Ref) String() string { return r.Kind + " " + r.Name }
 
+// Key is the same only for equal Refs.
+func (r Ref) Key() string { return r.Namespace + "/" + r.String() }
+
 // Path is the Ref as kubectl takes and prints it, such as statefulset/db.
 func (r Ref) Path() string { return strings.ToLower(r.Kind) + "/" + r.Name }
 
@@ -63,6 +66,7 @@ const (
 // Member is one replica: its pods, its claims, or both. A Member never changes; the index replaces it.
 // It holds facts only; package seats decides what follows from them.
 type Member struct {
+	ID    ID
 	Name  string
 	Group Ref
 	// Workload is the group that the member would have without labels.
@@ -110,7 +114,7 @@ func (m *Member) HasLivePod() bool { return len(m.Pods) > 0 && m.Pods[0].Deletio
 // IsOtherRevision reports whether a pod belongs to the member's Deployment, but to another ReplicaSet.
 func (m *Member) IsOtherRevision(pod *v1.Pod) bool {
 	own := m.Pod()
-	return m.Deployment != "" && own != nil && pod.Namespace == own.Namespace && controllerOf(pod) != controllerOf(own) && deploymentOf(pod) == m.Deployment
+	return m.Deployment != "" && own != nil && pod.Namespace == own.Namespace && ControllerOf(pod) != ControllerOf(own) && deploymentOf(pod) == m.Deployment
 }
 
 // Wanted reports whether the member's StatefulSet will make a pod for it.
@@ -167,7 +171,7 @@ func LongRunning(pod *v1.Pod) bool {
 
 // IsDaemon reports whether a pod belongs to its node: it is a DaemonSet's, or a static pod's mirror.
 func IsDaemon(pod *v1.Pod) bool {
-	return metav1.HasAnnotation(pod.ObjectMeta, v1.MirrorPodAnnotationKey) || controllerOf(pod).Kind == KindDaemonSet
+	return metav1.HasAnnotation(pod.ObjectMeta, v1.MirrorPodAnnotationKey) || ControllerOf(pod).Kind == KindDaemonSet
 }
 
 func runsToCompletion(pod *v1.Pod) bool {

@@ -6,7 +6,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
-	fwk "k8s.io/kube-scheduler/framework"
 )
 
 // All returns every member.
@@ -14,27 +13,14 @@ func (x *Index) All() []*Member {
 	return x.list(func() iter.Seq[*record] { return maps.Values(x.records) })
 }
 
-// InGroup returns a group's members.
+// InGroup returns a group's members, or those of all revisions of a Deployment.
 func (x *Index) InGroup(group Ref) []*Member {
 	return x.list(func() iter.Seq[*record] { return x.groups[group].All })
 }
 
-// InDeploymentOf returns the members of all revisions of a member's Deployment.
-func (x *Index) InDeploymentOf(m *Member) []*Member { return x.InGroup(m.deployment()) }
-
 // InFamily returns a family's members.
 func (x *Index) InFamily(family Ref) []*Member {
 	return x.list(func() iter.Seq[*record] { return x.families[family].All })
-}
-
-// SelectedBy returns the members whose Template one of the terms may match.
-func (x *Index) SelectedBy(terms ...fwk.AffinityTerm) []*Member {
-	return x.list(func() iter.Seq[*record] { return x.templates.SelectedBy(terms...) })
-}
-
-// Selecting returns the members whose Template has a term that may match the pod.
-func (x *Index) Selecting(pod *v1.Pod) []*Member {
-	return x.list(func() iter.Seq[*record] { return x.templates.Selecting(pod) })
 }
 
 func (x *Index) list(records func() iter.Seq[*record]) (found []*Member) {

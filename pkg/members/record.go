@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
@@ -13,6 +14,7 @@ import (
 
 // record collects a member's objects. It lives while it has a pod or a claim.
 type record struct {
+	id     ID
 	key    memberKey
 	pods   []*v1.Pod
 	claims []*claimEntry
@@ -28,7 +30,8 @@ type record struct {
 func (x *Index) record(key memberKey) *record {
 	r := x.records[key]
 	if r == nil {
-		r = &record{key: key}
+		x.lastID++
+		r = &record{id: x.lastID, key: key}
 		x.records[key] = r
 	}
 	return r
@@ -57,6 +60,7 @@ func (x *Index) rebuild(r *record) {
 		delete(x.records, r.key)
 	}
 	r.member = m
+	x.noteChange(old, m)
 	x.refile(r, old, m)
 	if mayFreeAPlace(old, m) {
 		for _, version := range [...]*Member{old, m} {
@@ -71,12 +75,12 @@ func (x *Index) rebuild(r *record) {
 
 func (x *Index) refile(r *record, old, m *Member) {
 	x.move(x.groups, r, old.group(), m.group())
-	x.move(x.groups, r, old.deployment(), m.deployment())
+	x.move(x.groups, r, old.DeploymentRef(), m.DeploymentRef())
 	x.move(x.families, r, old.family(), m.family())
 	x.move(x.workloads, r, old.workload(), m.workload())
 	if before, after := old.template(), m.template(); before != after {
 		if x.templates.Remove(r); after != nil {
-			x.templates.Add(r, after)
+			x.templates.Add(r, struct{}{}, &framework.PodInfo{Pod: after.GetPod()})
 		}
 	}
 	x.refileCohort(r, old, m)
@@ -104,7 +108,8 @@ func (m *Member) group() Ref {
 	return m.Group
 }
 
-func (m *Member) deployment() Ref {
+// DeploymentRef is zero for a member without a Deployment.
+func (m *Member) DeploymentRef() Ref {
 	if m == nil || m.Deployment == "" {
 		return Ref{}
 	}

@@ -32,6 +32,9 @@ type Template struct {
 	source templateSource
 }
 
+// HasCaps reports whether the pod has max-per-node or max-per-zone, which are the only annotations that a Template keeps.
+func (t *Template) HasCaps() bool { return len(t.GetPod().Annotations) > 0 }
+
 // Needs stands for a pod's requests, host ports, priority, node selection and tolerations.
 type Needs unique.Handle[string]
 

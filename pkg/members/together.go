@@ -20,8 +20,8 @@ func (x *Index) StaysTogether(pod *v1.Pod, group Ref) bool {
 		return false
 	}
 	terms := x.zoneAntiAffinity(pod)
-	if len(terms) == 0 || selectsAny(terms, pod) || slices.ContainsFunc(x.InGroup(group), func(m *Member) bool {
-		return (m.Pod() != nil && selectsAny(terms, m.Pod())) || (m.Template != nil && selectsAny(terms, m.Template.GetPod()))
+	if len(terms) == 0 || catalog.AnyMaySelect(terms, pod) || slices.ContainsFunc(x.InGroup(group), func(m *Member) bool {
+		return (m.Pod() != nil && catalog.AnyMaySelect(terms, m.Pod())) || (m.Template != nil && catalog.AnyMaySelect(terms, m.Template.GetPod()))
 	}) {
 		return false
 	}
@@ -34,17 +34,13 @@ func (x *Index) StaysTogether(pod *v1.Pod, group Ref) bool {
 			return false
 		}
 		other := PodOf(set, FirstOrdinal(set))
-		return selectsAny(terms, other) && selectsAny(x.zoneAntiAffinity(other), pod)
+		return catalog.AnyMaySelect(terms, other) && catalog.AnyMaySelect(x.zoneAntiAffinity(other), pod)
 	})
 }
 
 func (x *Index) zoneAntiAffinity(pod *v1.Pod) []fwk.AffinityTerm {
 	terms, _ := fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) // the filter reports bad terms
 	return slices.DeleteFunc(terms, func(term fwk.AffinityTerm) bool { return !slices.Contains(x.settings.ZoneKeys, term.TopologyKey) })
-}
-
-func selectsAny(terms []fwk.AffinityTerm, pod *v1.Pod) bool {
-	return slices.ContainsFunc(terms, func(term fwk.AffinityTerm) bool { return catalog.MaySelect(term, pod) })
 }
 
 // sparesOnlyOwnName reports whether the term selects the pod's kind, and misses the pod only by a NotIn.

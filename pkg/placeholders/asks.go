@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // asker turns one profile's requests into asks.
@@ -63,7 +63,7 @@ func (a asker) podFor(entry backlog.Entry, zones []string) *v1.Pod {
 	}
 	inZones, text := zoneTerms(zones, request.OtherZones)
 	pod.Annotations[zonesAnnotation] = text
-	terms := both(both(podview.RequiredNodeTerms(model), a.Settings.AddedTerms), inZones)
+	terms := both(both(snapshot.RequiredNodeTerms(model), a.Settings.AddedTerms), inZones)
 	if model.Spec.Affinity != nil && model.Spec.Affinity.NodeAffinity != nil {
 		pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = model.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 	}

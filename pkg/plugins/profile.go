@@ -22,8 +22,10 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/pendingreason"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/search"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/shortlist"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/requeue"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/roster"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
@@ -37,6 +39,8 @@ type Profile struct {
 	// reasons is nil if the profile does without PendingReason.
 	reasons  *pendingreason.Plugin
 	searcher search.Searcher
+	// shortlister is nil unless DefaultPreemption alone preempts.
+	shortlister *shortlist.Shortlister
 	// weights is by score plugin.
 	weights map[string]int64
 	// refused is the last cycle, if it found no node and its failure has yet to be handled.
@@ -71,7 +75,7 @@ func newProfile(ctx context.Context, handle fwk.Handle, profile *schedulerconfig
 	spreadArgs := config.ArgsOf(profile, stock.PodTopologySpread, &schedulerconfig.PodTopologySpreadArgs{DefaultingType: schedulerconfig.SystemDefaulting})
 	return &Profile{
 		config: profile, waker: waker, Backlog: refused,
-		Settings: settings, Index: index, Snapshot: snapshot.New(), Clock: c,
+		Settings: settings, Index: index, Snapshot: snapshot.New(), Rosters: roster.NewBook(index), Clock: c,
 		Defaults: podview.NewDefaultSpread(spreadArgs, informers), Namespaces: informers.Core().V1().Namespaces().Lister(),
 	}, err
 }
@@ -88,8 +92,15 @@ func (p *Profile) complete(fw framework.Framework, whole *schedulerconfig.KubeSc
 		p.weights[plugin.Name] = int64(plugin.Weight)
 	}
 	p.searcher.Percentage = int(ptr.Deref(fw.PercentageOfNodesToScore(), ptr.Deref(whole.PercentageOfNodesToScore, 0)))
-	if stock := PreemptionOf(fw); stock != nil {
-		p.SpareVictims(stock)
+	for _, plugin := range enabled.Filter.Enabled {
+		p.searcher.Filters = append(p.searcher.Filters, plugin.Name)
+	}
+	if preemption := PreemptionOf(fw); preemption != nil {
+		p.SpareVictims(preemption)
+		usual := []string{stock.DefaultPreemption, stock.DynamicResources, names.PendingReason}
+		if !slices.ContainsFunc(enabled.PostFilter.Enabled, func(plugin schedulerconfig.Plugin) bool { return !slices.Contains(usual, plugin.Name) }) {
+			p.shortlister = shortlist.New(preemption)
+		}
 	}
 	p.searcher.CustomScores = p.hasCustomScores()
 	return check(p.config, enabled, p.weights, whole.Extenders)

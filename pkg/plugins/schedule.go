@@ -50,13 +50,20 @@ func (p *Profile) schedule(ctx context.Context, fw framework.Framework, state fw
 	}
 
 	// 5. Filter the home, best tier first, until there is a sample.
-	p.searcher.Narrow(ctx, preFiltered)
+	var preemptible []int
+	none := p.searcher.Narrow(ctx, preFiltered)
 
 	// 6. Score the sample: VolumeZoneSpread's criteria in order of precedence, then stock's scores.
-	result, err = upstream(ctx, preFiltered, state, queued)
+	if none == nil {
+		result, err = upstream(ctx, preFiltered, state, queued)
+	} else {
+		preemptible = none.Preemptible()
+		err = none.Report(preemptible)
+	}
 
 	// 7. Note what a pod without a node waits for, and what node an autoscaler could add for it.
-	switch unfit, isUnfit := errors.AsType[*framework.FitError](err); {
+	unfit, isUnfit := errors.AsType[*framework.FitError](err)
+	switch {
 	case !c.Unbound:
 		p.waker.StoppedWaiting(pod.UID)
 	case err == nil:
@@ -65,6 +72,11 @@ func (p *Profile) schedule(ctx context.Context, fw framework.Framework, state fw
 		p.refused.Store(p.examine(filters, wait, unfit.Diagnosis.NodeToStatus))
 	default:
 		p.refused.Store(&refusal{Cycle: c})
+	}
+
+	// 8. Leave preemption only the node with the cheapest victims.
+	if isUnfit && len(preemptible) > 0 && p.shortlister != nil && pod.Spec.SchedulingGroup == nil {
+		err = none.Report(p.shortlister.Narrow(ctx, c, state, preemptible))
 	}
 	logDecision(ctx, c, result.SuggestedHost)
 	return result, err

@@ -11,6 +11,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/config"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/roster"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
@@ -20,6 +21,7 @@ type Source struct {
 	Settings   *config.Settings
 	Index      *members.Index
 	Snapshot   *snapshot.Snapshot
+	Rosters    *roster.Book
 	Defaults   *DefaultSpread
 	Namespaces corelisters.NamespaceLister
 	Clock      clock.PassiveClock
@@ -27,8 +29,10 @@ type Source struct {
 
 // Moment brings the snapshot up to date with the scheduler's nodes.
 func (s *Source) Moment(nodes []fwk.NodeInfo) seats.Moment {
+	changes := s.Snapshot.Update(nodes, s.Settings.ZoneKeys)
+	s.Index.Touch(changes.Pods)
 	// A pod's deletion wakes those that want its room, perhaps before the index has heard that it is a member's.
-	for _, pod := range s.Snapshot.Update(nodes, s.Settings.ZoneKeys) {
+	for _, pod := range changes.Leaving {
 		s.Index.Refresh(pod)
 	}
 	return seats.Moment{Snapshot: s.Snapshot, Settings: s.Settings, Now: s.Clock.Now()}
@@ -37,11 +41,12 @@ func (s *Source) Moment(nodes []fwk.NodeInfo) seats.Moment {
 // View is good until the next call.
 func (s *Source) View(pod *v1.Pod, nodes []fwk.NodeInfo) *View {
 	moment, subject := s.Moment(nodes), s.Index.Resolve(pod)
-	info, _ := framework.NewPodInfo(pod) // ZonalPodAffinity reports terms that cannot be parsed
+	s.Rosters.Update(moment)
+	info, err := framework.NewPodInfo(pod)
 	v := &View{
 		Contender: seats.Contender{Moment: moment, Pod: pod, Self: subject.Self, LastNode: moment.LastNodeOf(subject.Self)},
-		Access:    moment.AccessOf(pod),
-		Info:      info, Labels: pod.Labels, Replicas: subject.Replicas, Unbound: subject.Unbound,
+		Access:    moment.QuickAccessOf(pod, s.Settings.AddedAffinity),
+		Info:      info, InvalidTerms: err != nil, Labels: pod.Labels, Replicas: subject.Replicas, Unbound: subject.Unbound,
 		SpreadConstraints: s.Defaults.Constraints(pod, s.Settings.IgnoreAbsent),
 		source:            s,
 	}

@@ -8,6 +8,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // UnnamedZone stands for any zone that nothing names.
@@ -24,11 +26,8 @@ func (v *View) IsZoneKey(key string) bool { return v.Settings.IsZoneKey(key) }
 
 // ZoneTerms returns what the pod's node selector and required node affinity say of zones. Any one of the terms must hold.
 func (v *View) ZoneTerms() (terms [][]v1.NodeSelectorRequirement) {
-	for _, term := range RequiredNodeTerms(v.Pod) {
-		requirements := slices.Clone(term.MatchExpressions)
-		for _, key := range slices.Sorted(maps.Keys(v.Pod.Spec.NodeSelector)) {
-			requirements = append(requirements, v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{v.Pod.Spec.NodeSelector[key]}})
-		}
+	for _, term := range snapshot.RequiredNodeTerms(v.Pod) {
+		requirements := slices.Concat(term.MatchExpressions, snapshot.SelectorRequirements(v.Pod))
 		terms = append(terms, slices.DeleteFunc(requirements, func(r v1.NodeSelectorRequirement) bool { return !v.IsZoneKey(r.Key) }))
 	}
 	return terms
@@ -51,13 +50,4 @@ func (v *View) ZoneMeets(zone string, terms [][]v1.NodeSelectorRequirement) bool
 		matches, _ := selector.Match(node) // a term that cannot be parsed matches nothing
 		return matches || len(term) == 0
 	})
-}
-
-// RequiredNodeTerms returns the terms of a pod's required node affinity, or one empty term if it has none.
-func RequiredNodeTerms(pod *v1.Pod) []v1.NodeSelectorTerm {
-	affinity := pod.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return []v1.NodeSelectorTerm{{}}
-	}
-	return affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 }

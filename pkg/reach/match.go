@@ -82,9 +82,20 @@ func (t *Topology) reach(claim Claim) *Set {
 		}
 		return t.SetOf(nil)
 	}
-	var nodes []int
+	var nodes, changed []int
+	earlier, isKnown := t.earlier.reaches[claim.place]
+	worthKeeping := isKnown
+	if isKnown {
+		nodes, changed = earlier.carriedOver(t.nodes)
+	}
 	for _, form := range formsOf(claim.Volume) {
-		for _, position := range t.candidates(requiredAffinity(form)) {
+		candidates := changed
+		if !isKnown {
+			candidates = t.candidates(requiredAffinity(form))
+		}
+		// A few nodes are as quickly asked again.
+		worthKeeping = worthKeeping || len(candidates) > mostPatched
+		for _, position := range candidates {
 			nodeLabels := t.nodes[position].Labels
 			if storage.CheckNodeAffinity(form, nodeLabels) == nil && zoneLabelsAllow(claim.zoneLabels, nodeLabels) {
 				nodes = append(nodes, position)
@@ -92,6 +103,9 @@ func (t *Topology) reach(claim Claim) *Set {
 		}
 	}
 	set := t.SetOf(nodes)
+	if worthKeeping {
+		keep(t.earlier.reaches, claim.place, earlierReach{t.nodes, set.Nodes})
+	}
 	set.local = len(set.Nodes) == 1 && t.livesOn(claim.Volume, set.Nodes[0])
 	return set
 }
@@ -174,7 +188,7 @@ func (t *Topology) livesOn(volume *v1.PersistentVolume, position int) bool {
 // namesSingleNodes reports whether no two nodes share a value of the key, though some share a zone.
 func (t *Topology) namesSingleNodes(key string, position int) bool {
 	domains := t.Domains(key)
-	if domains.shared {
+	if domains.Shared() {
 		return false
 	}
 	return t.zones.Of[position] != None && len(domains.Names) > len(t.zones.Names)

@@ -37,7 +37,9 @@ type Span struct {
 
 // SetOf makes a Set of the given nodes.
 func (t *Topology) SetOf(positions []int) *Set {
-	s := &Set{topology: t, Nodes: slices.Compact(slices.Sorted(slices.Values(positions))), tied: true}
+	positions = slices.Clone(positions)
+	slices.Sort(positions)
+	s := &Set{topology: t, Nodes: slices.Compact(positions), tied: true}
 	if len(s.Nodes) > searchedSetSize {
 		s.member = make([]bool, t.Len())
 		for _, position := range s.Nodes {
@@ -131,7 +133,7 @@ func (s *Set) Touches(d *Domains, position int) bool {
 	if d.Of[position] == None {
 		return false
 	}
-	if !s.tied || !d.shared {
+	if !s.tied || !d.Shared() {
 		return s.Has(position)
 	}
 	return s.Span(d).Nodes[d.Of[position]] != nil

@@ -2,6 +2,7 @@
 package reach
 
 import (
+	"maps"
 	"regexp"
 
 	v1 "k8s.io/api/core/v1"
@@ -9,8 +10,7 @@ import (
 )
 
 // Topology is a fixed list of nodes, divided by their labels. A node is known by its position
-// in the list. Answers are remembered, so make a new Topology when a node or a label changes,
-// and use it from one goroutine.
+// in the list. Answers are remembered, so call With when a node or a label changes, and use it from one goroutine.
 type Topology struct {
 	nodes     []*v1.Node
 	positions map[string]int
@@ -22,25 +22,12 @@ type Topology struct {
 	overlaps  map[[2]*Set]*Set
 	keys      map[string][]string
 	anywhere  *Set
+	earlier   *answers
 }
 
 // NewTopology takes a node's zone from the first of zoneKeys that it has.
 func NewTopology(nodes []*v1.Node, zoneKeys []string) *Topology {
-	t := &Topology{
-		nodes:     nodes,
-		positions: make(map[string]int, len(nodes)),
-		domains:   map[string]*Domains{},
-		reaches:   map[place]*Set{},
-		expected:  map[place]*Set{},
-		eventual:  map[place]*Set{},
-		overlaps:  map[[2]*Set]*Set{},
-		keys:      map[string][]string{},
-	}
-	all := make([]int, len(nodes))
-	for i, node := range nodes {
-		t.positions[node.Name], all[i] = i, i
-	}
-	t.zones = divide(nodes, zoneKeys[0], func(node *v1.Node) (string, bool) {
+	zones := newDomains(zoneKeys[0], func(node *v1.Node) (string, bool) {
 		for _, key := range zoneKeys {
 			if zone := node.Labels[key]; zone != "" {
 				return zone, true
@@ -48,8 +35,37 @@ func NewTopology(nodes []*v1.Node, zoneKeys []string) *Topology {
 		}
 		return "", false
 	})
-	t.anywhere = &Set{topology: t, Nodes: all}
-	return t
+	empty := &Topology{positions: map[string]int{}, zones: zones, earlier: &answers{map[string]*Domains{}, map[place]earlierReach{}}}
+	return empty.With(nodes)
+}
+
+// With returns the Topology of other nodes, and leaves this one as it is.
+// Only the positions that hold another object than before are looked at again.
+func (t *Topology) With(nodes []*v1.Node) *Topology {
+	next := &Topology{
+		nodes:     nodes,
+		positions: maps.Clone(t.positions),
+		zones:     t.zones.with(nodes),
+		domains:   map[string]*Domains{},
+		reaches:   map[place]*Set{},
+		expected:  map[place]*Set{},
+		eventual:  map[place]*Set{},
+		overlaps:  map[[2]*Set]*Set{},
+		keys:      map[string][]string{},
+		earlier:   t.earlier,
+	}
+	gone, come := differences(t.nodes, nodes)
+	for _, position := range gone {
+		delete(next.positions, t.nodes[position].Name)
+	}
+	for _, position := range come {
+		next.positions[nodes[position].Name] = position
+	}
+	next.anywhere = &Set{topology: next, Nodes: make([]int, len(nodes))}
+	for position := range nodes {
+		next.anywhere.Nodes[position] = position
+	}
+	return next
 }
 
 // Len is the number of nodes.
@@ -64,10 +80,9 @@ func (t *Topology) Position(name string) (int, bool) {
 	return position, ok
 }
 
-// Holds reports whether this very object is one of the nodes.
-func (t *Topology) Holds(node *v1.Node) bool {
-	position, ok := t.positions[node.Name]
-	return ok && t.nodes[position] == node
+// Holds reports whether this very object is at the position.
+func (t *Topology) Holds(position int, node *v1.Node) bool {
+	return position < len(t.nodes) && t.nodes[position] == node
 }
 
 // Zones divides the nodes by zone.
@@ -77,11 +92,15 @@ func (t *Topology) Zones() *Domains { return t.zones }
 func (t *Topology) Domains(key string) *Domains {
 	d, ok := t.domains[key]
 	if !ok {
-		d = divide(t.nodes, key, func(node *v1.Node) (string, bool) {
-			value, ok := node.Labels[key]
-			return value, ok
-		})
+		if d = t.earlier.domains[key]; d == nil {
+			d = newDomains(key, func(node *v1.Node) (string, bool) {
+				value, ok := node.Labels[key]
+				return value, ok
+			})
+		}
+		d = d.with(t.nodes)
 		t.domains[key] = d
+		keep(t.earlier.domains, key, d)
 	}
 	return d
 }
@@ -89,7 +108,7 @@ func (t *Topology) Domains(key string) *Domains {
 // NamesNodes reports whether a label's values are the names of single nodes. Storage drivers have keys of their own for that.
 func (t *Topology) NamesNodes(key string) bool {
 	d := t.Domains(key)
-	if key == v1.LabelHostname || d.shared {
+	if key == v1.LabelHostname || d.Shared() {
 		return key == v1.LabelHostname
 	}
 	if len(d.Names) > 0 {
@@ -118,58 +137,4 @@ func (t *Topology) KeysWithValue(value string) []string {
 		t.keys[value] = keys
 	}
 	return keys
-}
-
-// None is the domain of a node that lacks the label, and the position of no node.
-const None = -1
-
-// Domains divides nodes into numbered domains, such as zones or racks.
-type Domains struct {
-	// Key is the label, or the first of the zone labels.
-	Key string
-	// Names holds each domain's label value.
-	Names []string
-	// Nodes holds each domain's nodes, in order.
-	Nodes [][]int
-	// Of holds each node's domain, or None.
-	Of []int
-
-	numbers map[string]int
-	shared  bool
-}
-
-func divide(nodes []*v1.Node, key string, valueOf func(*v1.Node) (string, bool)) *Domains {
-	d := &Domains{Key: key, Of: make([]int, len(nodes)), numbers: map[string]int{}}
-	for position, node := range nodes {
-		value, ok := valueOf(node)
-		if !ok {
-			d.Of[position] = None
-			continue
-		}
-		number, seen := d.numbers[value]
-		if !seen {
-			number = len(d.Names)
-			d.numbers[value] = number
-			d.Names, d.Nodes = append(d.Names, value), append(d.Nodes, nil)
-		}
-		d.shared = d.shared || seen
-		d.Of[position], d.Nodes[number] = number, append(d.Nodes[number], position)
-	}
-	return d
-}
-
-// NameOf returns the name of a node's domain, or "" if it has none.
-func (d *Domains) NameOf(position int) string {
-	if d.Of[position] == None {
-		return ""
-	}
-	return d.Names[d.Of[position]]
-}
-
-// Named returns the nodes of the domain with this name.
-func (d *Domains) Named(name string) []int {
-	if number, ok := d.numbers[name]; ok {
-		return d.Nodes[number]
-	}
-	return nil
 }

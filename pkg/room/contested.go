@@ -82,24 +82,37 @@ func siblingBatches(view *podview.View) (batches []batch) {
 	if !view.Self.Group.Replicated() {
 		return nil
 	}
-	type key struct {
-		home  *reach.Set
-		needs members.Needs
-	}
-	numbers := map[key]int{}
-	for _, sibling := range view.Siblings() {
-		if sibling.Home == nil || sibling.Template == nil || sibling.State == seats.Dormant {
-			continue
+	group := view.Group()
+	for i, alike := range group.Away.Values {
+		cohort := members.Cohort{Sample: alike[0], Size: len(alike), Mixed: view.Self.Group != view.Self.Workload}
+		if template := alike[0].Template; cohort.Mixed || template.HasCaps() || len(template.GetRequiredAntiAffinityTerms()) > 0 {
+			cohort.Rivals = 1 + len(view.Siblings())
 		}
-		k := key{sibling.Home, sibling.Template.Needs}
-		if _, known := numbers[k]; !known {
-			numbers[k] = len(batches)
-			batches = append(batches, batch{Cohort: members.Cohort{Sample: sibling.Member, Rivals: 1 + len(view.Siblings())}, home: sibling.Home})
-		}
-		b := &batches[numbers[k]]
-		b.Size, b.listed = b.Size+1, append(b.listed, sibling.Member)
+		batches = append(batches, batch{cohort, group.Away.Keys[i].Home, alike})
 	}
 	return batches
+}
+
+// nodesLostTo bounds the nodes of a batch's home that other members and pods close to one of its own.
+func nodesLostTo(view *podview.View, b batch, seatsNearby int) int {
+	template := b.Sample.Template
+	most := max(b.Rivals, view.Pods.AtMost(template.GetRequiredAntiAffinityTerms()...))
+	if b.Mixed || template.HasCaps() || most <= seatsNearby {
+		return most
+	}
+	// Most of a large group lives elsewhere.
+	lost, closed := seatsNearby, make([]bool, len(view.Nodes))
+	for pods, key := range view.Repellers(template) {
+		if key != v1.LabelHostname {
+			return most
+		}
+		for _, position := range pods.Keys {
+			if !closed[position] && b.home.Has(position) {
+				closed[position], lost = true, lost+1
+			}
+		}
+	}
+	return min(most, lost)
 }
 
 // withoutAmpleRoom drops the batches whose home has room for every seat of every batch, each counted as large as the
@@ -122,10 +135,10 @@ func withoutAmpleRoom(view *podview.View, batches []batch) []batch {
 	}
 	envelope := requestsOf(largest)
 	return slices.DeleteFunc(batches, func(b batch) bool {
-		if len(b.home.Nodes) <= b.Rivals+1 {
+		spare := 1 + nodesLostTo(view, b, total)
+		if len(b.home.Nodes) <= spare {
 			return false
 		}
-		spare := 1 + max(b.Rivals, view.Pods.AtMost(b.Sample.Template.GetRequiredAntiAffinityTerms()...))
 		needs, slots, most := newNeeds(view.Moment, b.Sample.Template), 0, 0
 		for _, position := range b.home.Nodes {
 			node := view.Nodes[position]

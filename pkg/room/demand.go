@@ -67,7 +67,7 @@ func KeepsToItself(info fwk.PodInfo) bool {
 	pod := info.GetPod()
 	caps, _ := limits.CapsOf(pod) // a pod with an unreadable cap is told so itself
 	return caps.PerNode == 1 || caps.PerZone == 1 || len(util.GetHostPorts(pod)) > 0 ||
-		slices.ContainsFunc(info.GetRequiredAntiAffinityTerms(), func(term fwk.AffinityTerm) bool { return catalog.MaySelect(term, pod) }) ||
+		catalog.AnyMaySelect(info.GetRequiredAntiAffinityTerms(), pod) ||
 		slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool {
 			return limits.IsCap(c) && c.MaxSkew == 1
 		})

@@ -55,8 +55,10 @@ func (n *nodes) kindOf(m *members.Member) *kind {
 		n.needs[key.needs] = newNeeds(n.view.Moment, m.Template)
 	}
 	k := &kind{needs: n.needs[key.needs], info: m.Template, group: m.Group, repellers: podsByDomain{}, conflicts: map[*kind][]*reach.Domains{}}
-	for placed, topologyKey := range n.view.Repellers(m.Template) {
-		k.repellers.add(n.view.Topology.Domains(topologyKey), placed)
+	for pods, topologyKey := range n.view.Repellers(m.Template) {
+		for placed := range pods.All {
+			k.repellers.add(n.view.Topology.Domains(topologyKey), placed)
+		}
 	}
 	if terms := m.Template.GetRequiredAffinityTerms(); len(terms) > 0 {
 		k.attractors = attractorsOf(n.view, m.Template.GetPod(), terms)
@@ -91,7 +93,7 @@ func (k *kind) countGroup(view *podview.View) {
 
 func attractorsOf(view *podview.View, pod *v1.Pod, terms []fwk.AffinityTerm) podsByDomain {
 	attractors := podsByDomain{}
-	for placed := range view.Attractors(terms) {
+	for placed := range view.Attractors(terms).All {
 		for _, term := range terms {
 			attractors.add(view.Topology.Domains(term.TopologyKey), placed)
 		}

@@ -55,7 +55,7 @@ func requestsIn(total fwk.Resource) []request {
 
 // fitsOn reports whether the pod fits beside the node's own pods and some planned ones.
 func (n *needs) fitsOn(node fwk.NodeInfo, planned []*needs) bool {
-	if len(node.GetPods())+len(planned) >= node.GetAllocatable().GetAllowedPodNumber() || n.portIsIn(node.GetUsedPorts()) {
+	if len(node.GetPods())+len(planned) >= node.GetAllocatable().GetAllowedPodNumber() || snapshot.AnyTaken(n.ports, node.GetUsedPorts()) {
 		return false
 	}
 	for _, r := range n.requests {
@@ -63,7 +63,7 @@ func (n *needs) fitsOn(node fwk.NodeInfo, planned []*needs) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(planned, func(other *needs) bool { return n.portIsIn(other.taken) })
+	return !slices.ContainsFunc(planned, func(other *needs) bool { return snapshot.AnyTaken(n.ports, other.taken) })
 }
 
 func free(node fwk.NodeInfo, name v1.ResourceName, planned []*needs) int64 {
@@ -72,10 +72,4 @@ func free(node fwk.NodeInfo, name v1.ResourceName, planned []*needs) int64 {
 		left -= snapshot.Amount(other.total, name)
 	}
 	return left
-}
-
-func (n *needs) portIsIn(taken fwk.HostPortInfo) bool {
-	return slices.ContainsFunc(n.ports, func(port v1.ContainerPort) bool {
-		return taken.CheckConflict(port.HostIP, string(port.Protocol), port.HostPort)
-	})
 }

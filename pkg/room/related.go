@@ -6,8 +6,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
@@ -23,13 +25,9 @@ type related struct {
 }
 
 func relatedSeats(view *podview.View) (r related) {
-	candidates := view.Index().Selecting(view.Pod)
-	if terms := view.Info.GetRequiredAntiAffinityTerms(); terms != nil {
-		candidates = append(candidates, view.Index().SelectedBy(terms...)...)
-	}
 	seen := map[*members.Member]bool{}
-	for _, m := range candidates {
-		if seen[m] || !matters(view, m) {
+	for _, m := range candidates(view) {
+		if seen[m] {
 			continue
 		}
 		seat, ok := view.SeatOf(m)
@@ -45,11 +43,23 @@ func relatedSeats(view *podview.View) (r related) {
 	return r
 }
 
-// matters spares the matching for the usual case: siblings that avoid each other's nodes, and have a zone of them each.
-func matters(view *podview.View, m *members.Member) bool {
-	wide := func(term fwk.AffinityTerm) bool { return term.TopologyKey != v1.LabelHostname }
-	return len(view.Topology.ExpectedHome(m.Claims...).Nodes) == 1 || len(m.Template.GetRequiredAffinityTerms()) > 0 ||
-		slices.ContainsFunc(m.Template.GetRequiredAntiAffinityTerms(), wide) || slices.ContainsFunc(view.Info.GetRequiredAntiAffinityTerms(), wide)
+// candidates returns the absent members that the pod's terms select, or whose own select it. It leaves out the usual
+// case without a look at each: siblings that avoid each other's nodes, and have a zone of them each.
+func candidates(view *podview.View) (found []*members.Member) {
+	add := func(term fwk.AffinityTerm, repels bool, away *catalog.Tally[reach.HomeKey, *members.Member]) {
+		if repels && term.TopologyKey == v1.LabelHostname {
+			found = slices.AppendSeq(found, view.ConfinedAway(away, view.Topology.Domains(v1.LabelHostname)))
+		} else if view.Home.HasChoice(view.Topology.Domains(term.TopologyKey)) {
+			found = slices.AppendSeq(found, away.All)
+		}
+	}
+	for term := range view.Away().Selecting(view.Pod) {
+		add(term.AffinityTerm, term.Effect == catalog.RequiresAntiAffinity, &term.Holders)
+	}
+	for _, term := range view.Info.GetRequiredAntiAffinityTerms() {
+		add(term, true, view.Away().Find(catalog.Query[*members.Member]{Term: term}))
+	}
+	return found
 }
 
 func (r *related) addConflicts(view *podview.View, seat seats.Seat) {
@@ -78,7 +88,7 @@ func (r *related) addAttractions(view *podview.View, seat seats.Seat) {
 }
 
 func isSatisfied(view *podview.View, seat seats.Seat) bool {
-	for placed := range view.Attractors(seat.Pod.GetRequiredAffinityTerms()) {
+	for placed := range view.Attractors(seat.Pod.GetRequiredAffinityTerms()).All {
 		if placed.Info().GetPod().DeletionTimestamp == nil && seat.Home.Touches(seat.Domains, placed.Position()) {
 			return true
 		}

@@ -85,7 +85,7 @@ func NamedNode(pod *v1.Pod) string {
 
 func (c *Contender) seatOf(m *members.Member, strands func(home *reach.Set) bool) (Seat, bool) {
 	sibling := m.Group == c.Self.Group
-	if m.Template == nil || c.Settings.IgnoreAbsent || m.Is(c.Self) || c.runs(m) || (!sibling && !m.AwaySince.After(c.SeatsLapsedBy())) {
+	if m.Template == nil || c.Settings.IgnoreAbsent || m.Is(c.Self) || c.Runs(m) || (!sibling && !m.AwaySince.After(c.SeatsLapsedBy())) {
 		return Seat{}, false
 	}
 	state, home := c.stateAway(m), c.Topology.ExpectedHome(m.Claims...)

@@ -148,8 +148,20 @@ func (at Moment) SeatEnds(m *members.Member) (time.Time, bool) {
 // SeatsLapsedBy returns the time after which a member must have left to still keep a seat against other groups.
 func (at Moment) SeatsLapsedBy() time.Time { return at.Now.Add(-at.Settings.SeatTimeout) }
 
-// runs asks the snapshot, so that the filters see either the member's pod or its seat.
-func (at Moment) runs(m *members.Member) bool {
+// NextLapse returns when time alone next changes how a member counts, or where it is expected back, and false if it never does.
+func (at Moment) NextLapse(l Location) (time.Time, bool) {
+	if l.State != Absent && l.State != Presumed {
+		return time.Time{}, false
+	}
+	dormant, ever := at.dormantFrom(l.Member)
+	if forgotten := l.Departure.At.Add(at.Settings.SeatTimeout); forgotten.After(at.Now) && (!ever || forgotten.Before(dormant)) {
+		return forgotten, true
+	}
+	return dormant, ever
+}
+
+// Runs asks the snapshot, so that the filters see either the member's pod or its seat.
+func (at Moment) Runs(m *members.Member) bool {
 	for _, pod := range m.Pods {
 		if placed := at.Find(pod); placed != nil && placed.Info().GetPod().DeletionTimestamp == nil && members.LongRunning(pod) {
 			return true

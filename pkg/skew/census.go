@@ -1,93 +1,35 @@
-// Package skew collects what a topology spread constraint counts, absent members included.
 package skew
 
 import (
 	"slices"
-	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
-// Constraint is one of a pod's topology spread constraints.
-type Constraint struct {
-	v1.TopologySpreadConstraint
-	Domains *reach.Domains
-
-	view *podview.View
-	// peers are the divisions of the constraints that are judged together: a node must be in each.
-	peers []*reach.Domains
-}
-
-// Hard returns the pod's DoNotSchedule constraints.
-func Hard(view *podview.View) []Constraint { return hardAmong(view, view.SpreadConstraints) }
-
-func hardAmong(view *podview.View, stated []v1.TopologySpreadConstraint) []Constraint {
-	return Of(view, slices.DeleteFunc(slices.Clone(stated), func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable != v1.DoNotSchedule }))
-}
-
-// StockRefusesReturn reports whether only the rule on returns lets the pod go home. Stock also sees the constraints that are derived from caps.
-func StockRefusesReturn(view *podview.View) bool {
-	return slices.ContainsFunc(hardAmong(view, view.Pod.Spec.TopologySpreadConstraints), func(c Constraint) bool {
-		if !c.Returns() {
-			return false
-		}
-		census, err := c.Census(false)
-		return err == nil && census.Skews()(view.OwnHome.Nodes[0]) > int(c.MaxSkew)
-	})
-}
-
-// Of returns constraints that are judged together.
-func Of(view *podview.View, stated []v1.TopologySpreadConstraint) []Constraint {
-	constraints, peers := make([]Constraint, len(stated)), make([]*reach.Domains, len(stated))
-	for i, c := range stated {
-		peers[i] = view.Topology.Domains(c.TopologyKey)
-		constraints[i] = Constraint{c, peers[i], view, peers}
-	}
-	return constraints
-}
-
-// TermFor selects pods in a pod's namespace, as a constraint does.
-func TermFor(pod *v1.Pod, selector labels.Selector) fwk.AffinityTerm {
-	return fwk.AffinityTerm{Namespaces: sets.New(pod.Namespace), Selector: selector, NamespaceSelector: labels.Nothing()}
-}
-
-// Returns reports whether the pod is going back to a domain that its own volume has fixed.
-func (c Constraint) Returns() bool {
-	return !c.view.Settings.EnforceSpreadOnReturn && c.view.OwnHome.Fixes(c.TopologyKey)
-}
-
-// Counts reports whether the constraint takes a node into account.
-func (c Constraint) Counts(position int) bool {
-	if slices.ContainsFunc(c.peers, func(d *reach.Domains) bool { return d.Of[position] == reach.None }) {
-		return false
-	}
-	if ptr.Deref(c.NodeTaintsPolicy, v1.NodeInclusionPolicyIgnore) == v1.NodeInclusionPolicyHonor {
-		if _, tainted := c.view.Untolerated(position); tainted {
-			return false
-		}
-	}
-	return ptr.Deref(c.NodeAffinityPolicy, v1.NodeInclusionPolicyHonor) == v1.NodeInclusionPolicyIgnore || c.view.Selects(position)
-}
-
 // Census is everything that counts towards a constraint.
 type Census struct {
 	Constraint
-	Pods  []*snapshot.Placed
+	// Counts has the pods and all of the seats.
+	*Counts
 	Seats []CountedSeat
+	// Example is any one of the pods that were counted, or nil.
+	Example fwk.PodInfo
 
 	selector labels.Selector
+	// self is 1 if the pod matches its own constraint.
+	self int
+	// matching includes the pods on nodes that the constraint does not count.
+	matching *snapshot.Tally
 }
 
 // CountedSeat is a seat and a node of its home that the constraint counts.
@@ -96,43 +38,138 @@ type CountedSeat struct {
 	Position int
 }
 
-// Census finds the matching pods and, if asked, the matching seats.
+// Census counts the matching pods and, if asked, the matching seats.
 func (c Constraint) Census(withSeats bool) (*Census, error) {
-	selector, err := metav1.LabelSelectorAsSelector(catalog.WithLabelKeys(c.LabelSelector, c.MatchLabelKeys, metav1.LabelSelectorOpIn, c.view.Labels))
-	census := &Census{Constraint: c, selector: selector}
-	if err != nil || selector.Empty() { // upstream counts nothing for an empty selector
-		return census, err
+	selector, err := c.selector()
+	if err != nil {
+		return nil, err
 	}
-	term := TermFor(c.view.Pod, selector)
-	for placed := range c.view.Pods.SelectedBy(term) {
-		if census.matches(placed.Info().GetPod()) && c.Counts(placed.Position()) {
-			census.Pods = append(census.Pods, placed)
+	return c.CensusOf(selector, withSeats), nil
+}
+
+func (c Constraint) selector() (labels.Selector, error) {
+	return metav1.LabelSelectorAsSelector(catalog.WithLabelKeys(c.LabelSelector, c.MatchLabelKeys, metav1.LabelSelectorOpIn, c.view.Labels))
+}
+
+// CensusOf is Census with a selector in place of the constraint's own.
+func (c Constraint) CensusOf(selector labels.Selector, withSeats bool) *Census {
+	census := &Census{Constraint: c, selector: selector, matching: &snapshot.Tally{}}
+	if selector.Matches(c.view.Labels) {
+		census.self = 1
+	}
+	in := make([]int32, len(c.Domains.Names))
+	if !selector.Empty() { // upstream counts nothing for an empty selector
+		census.countPods(in)
+		if withSeats {
+			census.countSeats(in, census.awayQuery())
 		}
 	}
-	if withSeats {
-		census.addSeats(term)
+	census.Counts = c.countsOf(in)
+	return census
+}
+
+func (c *Census) term() fwk.AffinityTerm {
+	return fwk.AffinityTerm{Namespaces: sets.New(c.view.Pod.Namespace), Selector: c.selector, NamespaceSelector: labels.Nothing()}
+}
+
+func (c *Census) countPods(in []int32) {
+	q := snapshot.Query{Term: c.term()}.And("running", func(placed *snapshot.Placed) bool { return placed.Info().GetPod().DeletionTimestamp == nil })
+	if c.WhenUnsatisfiable == v1.ScheduleAnyway {
+		q = c.view.WithoutOutgoing(q)
 	}
-	return census, nil
+	c.matching = c.view.Pods.Find(q)
+	for i, position := range c.matching.Keys {
+		if c.Includes(position) {
+			if in[c.Domains.Of[position]] += int32(len(c.matching.Values[i])); c.Example == nil {
+				c.Example = c.matching.Values[i][0].Info()
+			}
+		}
+	}
 }
 
-func (c *Census) matches(pod *v1.Pod) bool {
-	outgoing := c.WhenUnsatisfiable == v1.ScheduleAnyway && c.view.IsOutgoing(pod)
-	return pod.DeletionTimestamp == nil && !outgoing && c.selector.Matches(labels.Set(pod.Labels))
+func (c *Census) awayQuery() catalog.Query[*members.Member] {
+	return catalog.Query[*members.Member]{Term: c.term()}
 }
 
-func (c *Census) addSeats(term fwk.AffinityTerm) {
+func (c *Census) countSeats(in []int32, q catalog.Query[*members.Member]) {
 	// The Job that fills a member's volume may count for the member already.
-	countsItself := func(pod *v1.Pod) bool { return !members.LongRunning(pod) && pod.Spec.NodeName != "" && c.matches(pod) }
-	for _, m := range c.view.Index().SelectedBy(term) {
+	countsItself := func(pod *v1.Pod) bool {
+		return !members.LongRunning(pod) && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && c.Selects(pod)
+	}
+	for m := range c.view.ConfinedAway(c.view.Away().Find(q), c.Domains) {
 		seat, ok := c.view.SeatUnderSpread(m, c.TopologyKey)
-		if !ok || seat.Home.HasChoice(c.Domains) || !c.matches(seat.Pod.GetPod()) || slices.ContainsFunc(m.Pods, countsItself) {
+		if !ok || slices.ContainsFunc(m.Pods, countsItself) {
 			continue
 		}
-		if i := slices.IndexFunc(seat.Home.Nodes, c.Counts); i >= 0 {
-			seat.Domains = c.Domains
+		if i := slices.IndexFunc(seat.Home.Nodes, c.Includes); i >= 0 {
+			seat.Domains, c.Example = c.Domains, seat.Pod
 			c.Seats = append(c.Seats, CountedSeat{seat, seat.Home.Nodes[i]})
+			in[c.Domains.Of[seat.Home.Nodes[i]]]++
 		}
 	}
+}
+
+// SkewOfReturn is the Skew of a Census with seats. It counts the pod's own absent replicas a home at a time, as all may be returning.
+func (c Constraint) SkewOfReturn(position int) (int, error) {
+	census, err := c.Census(false)
+	if err != nil {
+		return 0, err
+	}
+	if census.selector.Empty() || c.view.Settings.IgnoreAbsent {
+		return census.Skew(position), nil
+	}
+	self, in := c.view.Self, census.In
+	group, name := self.Group, self.Group.Key()
+	hasSeat := func(m *members.Member) bool {
+		return m.Group == group && m.Expectation == members.Expected && !slices.ContainsFunc(m.Pods, func(pod *v1.Pod) bool { return !members.LongRunning(pod) })
+	}
+	census.countSeats(in, census.awayQuery().And("not expected in "+name, func(m *members.Member) bool { return !hasSeat(m) }))
+	expected := c.view.Away().Find(census.awayQuery().And("expected in "+name, hasSeat))
+	for i, housemates := range expected.Values {
+		home, count := c.view.Topology.ExpectedHome(housemates[0].Claims...), len(housemates)
+		if expected.Keys[i] == reach.HomeKeyOf(self.Claims) && hasSeat(self) && self.Template != nil && census.Selects(self.Template.GetPod()) {
+			count--
+		}
+		if home.HasChoice(c.Domains) {
+			continue
+		}
+		if i := slices.IndexFunc(home.Nodes, c.Includes); i >= 0 {
+			in[c.Domains.Of[home.Nodes[i]]] += int32(count)
+		}
+	}
+	census.Counts = c.countsOf(in)
+	return census.Skew(position), nil
+}
+
+// Selects reports whether a pod is in the constraint's namespace and has its labels.
+func (c *Census) Selects(pod *v1.Pod) bool {
+	return pod.Namespace == c.view.Pod.Namespace && c.selector.Matches(labels.Set(pod.Labels))
+}
+
+// Pods yields the placed pods that count.
+func (c *Census) Pods(yield func(*snapshot.Placed) bool) {
+	for placed := range c.matching.All {
+		if c.Includes(placed.Position()) && !yield(placed) {
+			return
+		}
+	}
+}
+
+// Without returns the counts as they are without some of the seats, or nil if there is none of those.
+func (c *Census) Without(leftOut func(seats.Seat) bool) *Counts {
+	var in []int32
+	for _, seat := range c.Seats {
+		if leftOut(seat.Seat) {
+			if in == nil {
+				in = slices.Clone(c.In)
+			}
+			in[c.Domains.Of[seat.Position]]--
+		}
+	}
+	if in == nil {
+		return nil
+	}
+	return c.countsOf(in)
 }
 
 // SeatRule returns the rule under which a hard constraint keeps seats.
@@ -141,61 +178,8 @@ func (c *Census) SeatRule() seats.Rule {
 	for i, seat := range c.Seats {
 		counted[i] = seat.Seat
 	}
-	skews := sync.OnceValue(c.Skews)
-	return seats.DomainRule("topology spread", counted, func(position int) bool { return skews()(position) > int(c.MaxSkew) })
+	return seats.DomainRule("topology spread", counted, func(position int) bool { return c.Skew(position) > int(c.MaxSkew) })
 }
 
-// PerDomain counts pods and absent members in each domain that has any.
-func (c *Census) PerDomain() map[int]int {
-	counts := map[int]int{}
-	for _, pod := range c.Pods {
-		counts[c.Domains.Of[pod.Position()]]++
-	}
-	for _, seat := range c.Seats {
-		counts[c.Domains.Of[seat.Position]]++
-	}
-	return counts
-}
-
-// Empty returns one node each from up to limit domains that the constraint counts and that hold nothing.
-func (c *Census) Empty(limit int) (positions []int) {
-	occupied := c.PerDomain()
-	for domain, nodes := range c.Domains.Nodes {
-		if len(positions) == limit {
-			break
-		}
-		if occupied[domain] == 0 {
-			if i := slices.IndexFunc(nodes, c.Counts); i >= 0 {
-				positions = append(positions, nodes[i])
-			}
-		}
-	}
-	return positions
-}
-
-// DomainsWanted returns minDomains.
-func (c Constraint) DomainsWanted() int { return int(ptr.Deref(c.MinDomains, 1)) }
-
-// Lowest returns the count that skew is measured from, and how many domains are missing to reach minDomains.
-func (c *Census) Lowest() (lowest, missing int) {
-	counts, empty := c.PerDomain(), len(c.Empty(c.DomainsWanted()))
-	if missing = max(0, c.DomainsWanted()-len(counts)-empty); missing > 0 || empty > 0 {
-		return 0, missing
-	}
-	lowest = len(c.Pods) + len(c.Seats)
-	for _, count := range counts {
-		lowest = min(lowest, count)
-	}
-	return lowest, 0
-}
-
-// Skews returns a function that gives the skew that the pod would make on a node.
-func (c *Census) Skews() func(position int) int {
-	counts := c.PerDomain()
-	lowest, _ := c.Lowest()
-	self := 0
-	if c.selector.Matches(c.view.Labels) {
-		self = 1
-	}
-	return func(position int) int { return counts[c.Domains.Of[position]] + self - lowest }
-}
+// Skew returns the skew that the pod would make on a node.
+func (c *Census) Skew(position int) int { return c.Excess(c.Domains.Of[position]) + c.self }

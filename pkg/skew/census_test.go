@@ -20,8 +20,10 @@ func counts(t *testing.T, box *sandboxtest.Box, pod *v1.Pod) map[string]int {
 	census, err := skew.Of(view, view.SpreadConstraints)[0].Census(true)
 	require.NoError(t, err)
 	named := map[string]int{}
-	for domain, count := range census.PerDomain() {
-		named[census.Domains.Names[domain]] = count
+	for domain, count := range census.In {
+		if count > 0 {
+			named[census.Domains.Names[domain]] = int(count)
+		}
 	}
 	return named
 }

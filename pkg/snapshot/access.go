@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -11,7 +13,10 @@ import (
 
 // Access says which nodes are open to a pod, whatever runs there.
 type Access struct {
-	nodes        []fwk.NodeInfo
+	nodes  []fwk.NodeInfo
+	vitals []Vitals
+	// selected, if set, holds the answers of Selects.
+	selected     []bool
 	tolerations  []v1.Toleration
 	nodeAffinity nodeaffinity.RequiredNodeAffinity
 	added        *nodeaffinity.LazyErrorNodeSelector
@@ -19,12 +24,47 @@ type Access struct {
 
 // AccessOf parses the pod's rules about nodes. added is what its profile requires of every pod, or nil.
 func (s *Snapshot) AccessOf(pod *v1.Pod, added *nodeaffinity.LazyErrorNodeSelector) Access {
-	return Access{s.Nodes, pod.Spec.Tolerations, nodeaffinity.GetRequiredNodeAffinity(pod), added}
+	return Access{s.Nodes, s.vitals, nil, pod.Spec.Tolerations, nodeaffinity.GetRequiredNodeAffinity(pod), added}
+}
+
+// selections holds the nodes that recent pods select, by their encoded rules, until a label changes.
+type selections struct {
+	known   map[string][]bool
+	scratch []uint64
+}
+
+const rememberedSelections = 256
+
+// QuickAccessOf is AccessOf for a caller that will ask about many nodes.
+func (s *Snapshot) QuickAccessOf(pod *v1.Pod, added *nodeaffinity.LazyErrorNodeSelector) Access {
+	a, terms := s.AccessOf(pod, added), RequiredNodeTerms(pod)
+	rules := v1.PodSpec{NodeSelector: pod.Spec.NodeSelector}
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		rules.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution}}
+	}
+	key, _ := rules.Marshal() // cannot fail: the message holds only strings
+	if a.selected = s.selections.known[string(key)]; a.selected != nil {
+		return a
+	}
+	if s.selections.known == nil || len(s.selections.known) >= rememberedSelections {
+		s.selections.known = map[string][]bool{}
+	}
+	a.selected, s.selections.scratch = make([]bool, len(s.Nodes)), slices.Grow(s.selections.scratch[:0], len(s.Nodes))[:len(s.Nodes)]
+	s.Topology.ByRequirements(append(slices.Clip(terms), v1.NodeSelectorTerm{MatchExpressions: SelectorRequirements(pod)}), s.selections.scratch, a.selected, a.selects)
+	s.selections.known[string(key)] = a.selected
+	return a
 }
 
 // Selects reports whether the pod's node selector and required node affinity allow the node.
 func (a *Access) Selects(position int) bool {
-	matches, _ := a.nodeAffinity.Match(a.nodes[position].Node()) // a term that cannot be parsed matches nothing
+	if a.selected != nil {
+		return a.selected[position]
+	}
+	return a.selects(a.nodes[position].Node())
+}
+
+func (a *Access) selects(node *v1.Node) bool {
+	matches, _ := a.nodeAffinity.Match(node) // a term that cannot be parsed matches nothing
 	return matches
 }
 
@@ -40,26 +80,37 @@ func (a *Access) SoftTainted(position int) bool {
 }
 
 func (a *Access) untolerated(position int, counts func(*v1.Taint) bool) (v1.Taint, bool) {
-	taints := a.nodes[position].Node().Spec.Taints
-	if len(taints) == 0 {
+	if a.vitals[position].Restrictions == 0 {
 		return v1.Taint{}, false
 	}
 	// The API server admits comparison operators only where they are enabled.
-	return corehelpers.FindMatchingUntoleratedTaint(klog.Background(), taints, a.tolerations, counts, true)
+	return corehelpers.FindMatchingUntoleratedTaint(klog.Background(), a.nodes[position].Node().Spec.Taints, a.tolerations, counts, true)
 }
 
 // Admits reports whether the node is in service, selected and tolerated.
 func (a *Access) Admits(position int) bool {
-	_, tainted := a.Untolerated(position)
-	return !tainted && !a.nodes[position].Node().Spec.Unschedulable && a.Selects(position) && a.profileSelects(position)
+	return a.Selects(position) && a.ProfileSelects(position) && (a.vitals[position].Restrictions == 0 || !a.isRestricted(position))
 }
 
-func (a *Access) profileSelects(position int) bool {
+func (a *Access) isRestricted(position int) bool {
+	_, tainted := a.Untolerated(position)
+	return tainted || a.nodes[position].Node().Spec.Unschedulable
+}
+
+// ProfileSelects reports whether the node has what the pod's profile requires of every node.
+func (a *Access) ProfileSelects(position int) bool {
 	if a.added == nil {
 		return true
 	}
 	matches, _ := a.added.Match(a.nodes[position].Node()) // NodeAffinity has validated it
 	return matches
+}
+
+// AnyTaken reports whether one of some host ports is in use.
+func AnyTaken(ports []v1.ContainerPort, taken fwk.HostPortInfo) bool {
+	return slices.ContainsFunc(ports, func(port v1.ContainerPort) bool {
+		return taken.CheckConflict(port.HostIP, string(port.Protocol), port.HostPort)
+	})
 }
 
 // Amount reads one resource. The pod count is not among them.

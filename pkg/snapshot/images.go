@@ -42,6 +42,12 @@ func (x imageIndex) update(position int, node fwk.NodeInfo) {
 	}
 }
 
+func (x imageIndex) forget(position int) {
+	for _, nodes := range x {
+		nodes.Delete(position)
+	}
+}
+
 func hasImage(node fwk.NodeInfo, image string) bool {
 	states := node.GetImageStates()
 	return len(states) > 0 && (states[image] != nil || states[image+":latest"] != nil)

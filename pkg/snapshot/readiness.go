@@ -39,7 +39,7 @@ func (a *Access) Readiness(position int) Readiness {
 	switch {
 	case a.Admits(position):
 		return Open
-	case node.DeletionTimestamp != nil || !a.Selects(position) || !a.profileSelects(position):
+	case node.DeletionTimestamp != nil || !a.Selects(position) || !a.ProfileSelects(position):
 		return Closed
 	}
 	for level := Closed; level >= Starting; level-- {

@@ -5,51 +5,33 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// StandIn shows upstream's spread and affinity plugins a node with one pod on it, or none.
+// StandIn shows upstream's spread and affinity plugins a node with only some pods on it.
 // They add up what they find, so the same node may be shown many times.
 type StandIn struct {
 	fwk.NodeInfo
-	pods [1]fwk.PodInfo
-	node *v1.Node
-}
-
-// NewStandIn shows the node with only this pod, which may be nil.
-func NewStandIn(node fwk.NodeInfo, pod fwk.PodInfo) *StandIn {
-	return &StandIn{NodeInfo: node, pods: [1]fwk.PodInfo{pod}}
-}
-
-// Relabel changes the labels that the node is shown with, and so the domains in which the pod counts.
-func (s *StandIn) Relabel(labels map[string]string) *StandIn {
-	actual := s.NodeInfo.Node()
-	s.node = labelledNode(actual.Name, labels)
-	s.node.Spec.Taints = actual.Spec.Taints
-	return s
-}
-
-// Info returns the pod.
-func (s *StandIn) Info() fwk.PodInfo { return s.pods[0] }
-
-// Node implements fwk.NodeInfo.
-func (s *StandIn) Node() *v1.Node {
-	if s.node != nil {
-		return s.node
-	}
-	return s.NodeInfo.Node()
+	Pods []fwk.PodInfo
 }
 
 // GetPods implements fwk.NodeInfo.
-func (s *StandIn) GetPods() []fwk.PodInfo {
-	if s.pods[0] == nil {
-		return nil
-	}
-	return s.pods[:]
-}
+func (s StandIn) GetPods() []fwk.PodInfo { return s.Pods }
 
 // GetPodsWithAffinity implements fwk.NodeInfo.
-func (s *StandIn) GetPodsWithAffinity() []fwk.PodInfo { return s.GetPods() }
+func (s StandIn) GetPodsWithAffinity() []fwk.PodInfo { return s.Pods }
 
 // GetPodsWithRequiredAntiAffinity implements fwk.NodeInfo.
-func (s *StandIn) GetPodsWithRequiredAntiAffinity() []fwk.PodInfo { return s.GetPods() }
+func (s StandIn) GetPodsWithRequiredAntiAffinity() []fwk.PodInfo { return s.Pods }
+
+// Imagine returns a StandIn for a node of which only labels are known.
+func Imagine(labels map[string]string, pods ...fwk.PodInfo) StandIn {
+	return StandIn{imagined{node: labelledNode("", labels)}, pods}
+}
+
+type imagined struct {
+	fwk.NodeInfo
+	node *v1.Node
+}
+
+func (i imagined) Node() *v1.Node { return i.node }
 
 func labelledNode(name string, labels map[string]string) *v1.Node {
 	return &v1.Node{Name: name, Labels: labels}

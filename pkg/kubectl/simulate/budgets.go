@@ -15,6 +15,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // budget is a PodDisruptionBudget and how many ready pods it insists on.
@@ -89,7 +90,7 @@ func (w *world) readyUnder(b budget) (ready int) {
 		return 0
 	}
 	term := fwk.AffinityTerm{Namespaces: sets.New(b.Namespace), Selector: b.selector, NamespaceSelector: labels.Nothing()}
-	for placed := range moment.Pods.SelectedBy(term) {
+	for placed := range moment.Pods.Find(snapshot.Query{Term: term}).All {
 		if pod := placed.Info().GetPod(); term.Matches(pod, nil) && pod.DeletionTimestamp == nil && podutil.IsPodReady(pod) {
 			ready++
 		}

@@ -13,9 +13,9 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 func checkRollouts(ctx context.Context, box *sandbox.Sandbox, namespace string) (findings []Finding, err error) {
@@ -83,7 +83,7 @@ func mayLandApart(ctx context.Context, box *sandbox.Sandbox, pod *v1.Pod, claim 
 	if taken == nil {
 		return false, nil
 	}
-	terms := podview.RequiredNodeTerms(pod)
+	terms := snapshot.RequiredNodeTerms(pod)
 	for i := range terms {
 		terms[i].MatchFields = append(terms[i].MatchFields, taken...)
 	}

@@ -4,12 +4,14 @@ package cycle
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/backlog"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
@@ -52,8 +54,10 @@ type Cycle struct {
 	OverCaps func(position int) int
 	// Ranking is nil until VolumeZoneSpread's PreFilter has run.
 	Ranking Ranking
-	// Verdicts holds what the filters said of the nodes that the search tried.
-	Verdicts map[fwk.NodeInfo]*fwk.Status
+	// Fingerprints are by plugin.
+	Fingerprints catalog.Table[string, func(position int) uint64]
+	// Refusal is nil unless there was a search. It returns what the filters said of a node, if that was tried and refused.
+	Refusal func(position int) *fwk.Status
 
 	harm map[int]int
 }
@@ -80,21 +84,30 @@ type Tier struct {
 	Except func(position int) bool
 }
 
+// Has is for a node of the Parts.
+func (t Tier) Has(position int) bool { return t.Except == nil || !t.Except(position) }
+
 // ScoreClass gives domains a weight. Only equality matters: the search samples nodes of every weight,
 // and leaves the judging to the scores.
 type ScoreClass struct {
-	Nodes   func(domain int) []int
-	Weights map[int]int
+	// Domains is nil if the weights are by node.
+	Domains *reach.Domains
+	Weights []int32
 }
 
-// ClassifyBy adds a ScoreClass and returns its weights, for the caller to fill in by domain. Nil domains are nodes.
-func (c *Cycle) ClassifyBy(domains *reach.Domains) map[int]int {
-	class := ScoreClass{func(position int) []int { return []int{position} }, map[int]int{}}
+// ClassifyBy adds a ScoreClass and returns its weights, for the caller to fill in.
+func (c *Cycle) ClassifyBy(domains *reach.Domains) []int32 {
+	size := len(c.Nodes)
 	if domains != nil {
-		class.Nodes = func(domain int) []int { return domains.Nodes[domain] }
+		size = len(domains.Names)
 	}
-	c.ScoreClasses = append(c.ScoreClasses, class)
-	return class.Weights
+	c.ScoreClasses = append(c.ScoreClasses, ScoreClass{domains, make([]int32, size)})
+	return c.ScoreClasses[len(c.ScoreClasses)-1].Weights
+}
+
+// Fingerprint tells the search all that a plugin's filter can see of a node, so that one refusal can stand for many.
+func (c *Cycle) Fingerprint(plugin string, of func(position int) uint64) {
+	*c.Fingerprints.Edit(plugin) = of
 }
 
 // Displaced returns the seats whose place the pod would take on a node, of the rules that have any that yield.
@@ -185,6 +198,20 @@ func Read[T fwk.StateData](state fwk.CycleState, key fwk.StateKey) (T, error) {
 		return typed, fmt.Errorf("no state under %q: the plugin must also be enabled at preFilter", key)
 	}
 	return typed, nil
+}
+
+// Repeat copies a filter's remembered verdict, because the framework writes to the one that it is given.
+func Repeat(verdict *fwk.Status) *fwk.Status {
+	if !verdict.IsRejected() {
+		return verdict
+	}
+	return fwk.NewStatus(verdict.Code(), verdict.Reasons()...)
+}
+
+// Mix adds a value to a hash.
+func Mix(hash, value uint64) uint64 {
+	high, low := bits.Mul64(hash^0xa0761d6478bd642f, value^0xe7037ed1a0b428db)
+	return high ^ low
 }
 
 // Skip is the status of a plugin that has nothing to say about a pod.

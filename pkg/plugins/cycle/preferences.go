@@ -9,6 +9,7 @@ import (
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
 )
 
 // PreferencePlugins score what a pod states. For a ranked pod they count through its Preferences instead.
@@ -38,7 +39,7 @@ type ScoreFunc func(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeScoreLis
 
 // Split divides a pod's terms by Precedence. A new volume's zone is for good, so only the terms that
 // speak of zones may choose it. The others then choose its node.
-func (c *Cycle) Split[T v1.PreferredSchedulingTerm | v1.WeightedPodAffinityTerm | v1.TopologySpreadConstraint](terms []T, aboutZones func(T) bool) (split [2][]T) {
+func (c *Cycle) Split[T v1.PreferredSchedulingTerm | fwk.WeightedAffinityTerm | v1.TopologySpreadConstraint](terms []T, aboutZones func(T) bool) (split [2][]T) {
 	for _, term := range terms {
 		precedence := AboveEvenness
 		if c.Ranked && c.NewVolume != "" && !aboutZones(term) {
@@ -80,6 +81,20 @@ func (s Scored) Record(ctx context.Context, state fwk.CycleState, nodes []fwk.No
 	}
 	state.Write(s.Key, byNode)
 	return nil
+}
+
+// RecordUnranked is the PreScore of a plugin that adds Preferences. A pod that is not ranked has one of the plugin's at most.
+func (s Scored) RecordUnranked(ctx context.Context, state fwk.CycleState, plugin string, nodes []fwk.NodeInfo) (status *fwk.Status) {
+	defer recovery.AsStatus(ctx, &status)
+	c, status := Of(state)
+	if c == nil {
+		return status
+	}
+	i := slices.IndexFunc(c.Preferences, func(preference Preference) bool { return preference.Plugin == plugin })
+	if c.Ranked || i < 0 {
+		return Skip()
+	}
+	return s.Record(ctx, state, nodes, c.Preferences[i].Score)
 }
 
 // Score implements fwk.ScorePlugin.

@@ -3,6 +3,7 @@ package placementlimits
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -70,24 +71,25 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, 
 		c.SeatRules = append(c.SeatRules, s.tally.SeatRules()...)
 		preferRoomBesideOldRevisions(c, s.tally)
 	}
+	reasons := []string{"", names.ReasonMaxPerZone, names.ReasonZoneFull, names.ReasonMaxPerNode, names.ReasonSeatKept}
+	c.Fingerprint(p.Name(), func(position int) uint64 {
+		return uint64(slices.Index(reasons, s.tally.Refusal(position, limits.Freed{})))
+	})
 	cs.Write(stateKey, s)
 	return nil, nil
 }
 
 // preferRoomBesideOldRevisions steers a rollout to the nodes that stay under the caps with all revisions counted.
 func preferRoomBesideOldRevisions(c *cycle.Cycle, tally *limits.Tally) {
-	nodes, zones := tally.FullWith(c.OtherRevisions())
-	if len(nodes)+len(zones) == 0 {
+	old := c.OtherRevisions()
+	if len(old.OnNode.Keys) == 0 {
 		return
 	}
-	byNode, byZone := c.ClassifyBy(nil), c.ClassifyBy(c.Topology.Zones())
-	for position := range nodes {
-		byNode[position] = 1
+	c.OverCaps = func(position int) int { return tally.OverWith(old, position) }
+	byNode := c.ClassifyBy(nil)
+	for _, position := range c.Home.Nodes {
+		byNode[position] = int32(c.OverCaps(position))
 	}
-	for zone := range zones {
-		byZone[zone] = 1
-	}
-	c.OverCaps = func(position int) int { return byNode[position] + byZone[c.Topology.Zones().Of[position]] }
 }
 
 func (p *Plugin) reportMistakes(view *podview.View) {
@@ -102,7 +104,7 @@ func (p *Plugin) reportMistakes(view *podview.View) {
 		return
 	}
 	for position, info := range view.Nodes {
-		if node := view.Topology.Node(position); p.checked == nil || !p.checked.Holds(node) {
+		if node := view.Topology.Node(position); p.checked == nil || !p.checked.Holds(position, node) {
 			if mistakes := limits.NodeMistakes(node); mistakes != nil {
 				cycle.Warn(p.handle, info.Node(), reason, strings.Join(mistakes, ". "))
 			}

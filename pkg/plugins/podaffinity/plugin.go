@@ -4,7 +4,7 @@ package podaffinity
 
 import (
 	"context"
-	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -22,19 +22,27 @@ type wrapped struct {
 	cycle.Scored
 	stock  *interpodaffinity.InterPodAffinity
 	handle *cycle.FilteredHandle
+	args   *config.InterPodAffinityArgs
 }
 
 func wrap(ctx context.Context, name string, handle fwk.Handle, args *config.InterPodAffinityArgs, features feature.Features) (wrapped, error) {
 	filtered := &cycle.FilteredHandle{Handle: handle}
-	stock, err := interpodaffinity.New(ctx, args, filtered, features)
+	// All scores are shown as other pods' terms, so those must not be ignored.
+	heeding := *args
+	heeding.IgnorePreferredTermsOfExistingPods = false
+	stock, err := interpodaffinity.New(ctx, &heeding, filtered, features)
 	if err != nil {
 		return wrapped{}, err
 	}
-	return wrapped{cycle.Scored{Key: fwk.StateKey("PreScore" + name)}, stock.(*interpodaffinity.InterPodAffinity), filtered}, nil
+	return wrapped{cycle.Scored{Key: fwk.StateKey("PreScore" + name)}, stock.(*interpodaffinity.InterPodAffinity), filtered, args}, nil
 }
 
 // Plugin is ZonalPodAffinity.
-type Plugin struct{ wrapped }
+type Plugin struct {
+	wrapped
+	// mu is for the filters' goroutines, which share the handle.
+	mu sync.Mutex
+}
 
 var (
 	_ fwk.PreFilterPlugin   = &Plugin{}
@@ -47,7 +55,7 @@ var (
 // New returns the plugin.
 func New(ctx context.Context, handle fwk.Handle, args *config.InterPodAffinityArgs, features feature.Features) (*Plugin, error) {
 	w, err := wrap(ctx, names.ZonalPodAffinity, handle, args, features)
-	return &Plugin{w}, err
+	return &Plugin{wrapped: w}, err
 }
 
 // Name implements fwk.Plugin.
@@ -77,5 +85,5 @@ func mayBeFirst(pod, gone *v1.Pod) bool {
 
 func maySelect(pod *v1.Pod, specs []v1.PodAffinityTerm, other *v1.Pod) bool {
 	terms, _ := fwk.GetAffinityTerms(pod, specs) // terms that cannot be parsed select nothing
-	return slices.ContainsFunc(terms, func(term fwk.AffinityTerm) bool { return catalog.MaySelect(term, other) })
+	return catalog.AnyMaySelect(terms, other)
 }

@@ -35,8 +35,20 @@ type Searcher struct {
 	Percentage int
 	// CustomScores is true if the profile has scores that may favour a few nodes, as MostAllocated does.
 	CustomScores bool
+	// Filters are the profile's, in order.
+	Filters []string
 
-	classes classifier
+	// These are buffers for one cycle at a time.
+	classes  classifier
+	judged   []bool
+	statuses []*fwk.Status
+}
+
+// cleared returns a buffer of zeros, which is the given one if that is large enough.
+func cleared[T bool | int32 | uint64 | *fwk.Status](buffer *[]T, size int) []T {
+	*buffer = slices.Grow((*buffer)[:0], size)[:size]
+	clear(*buffer)
+	return *buffer
 }
 
 func (s *Searcher) sampleSize(c *cycle.Cycle) int {
@@ -59,6 +71,8 @@ type PreFiltered struct {
 	nodes      *fwk.PreFilterResult
 	status     *fwk.Status
 	narrowedBy sets.Set[string]
+	// verdicts is nil unless there was a search.
+	verdicts *verdicts
 }
 
 // PreFilter runs the profile's PreFilters.
@@ -74,39 +88,34 @@ func PreFilter(ctx context.Context, fw framework.Framework, state fwk.CycleState
 // Passed reports whether no PreFilter refused the pod.
 func (f *PreFiltered) Passed() bool { return f.status.IsSuccess() }
 
-// Narrow leaves upstream a sample of the best feasible nodes or, if there are none, the pod's home to preempt in.
-func (s *Searcher) Narrow(ctx context.Context, f *PreFiltered) {
+// Narrow leaves upstream a sample of the best feasible nodes. If there is none, it returns an Unfit that is good until the next cycle.
+func (s *Searcher) Narrow(ctx context.Context, f *PreFiltered) *Unfit {
 	c := f.cycle
 	if !f.status.IsSuccess() || !c.Searched {
-		return
-	}
-	// An extender may refuse a whole sample, so it gets every feasible node.
-	extended := slices.ContainsFunc(f.Extenders(), func(e fwk.Extender) bool { return e.IsInterested(c.Pod) })
-	if f.nodes.AllNodes() && !extended {
-		run := &search{Cycle: c, size: s.sampleSize(c), filter: func(nodes []fwk.NodeInfo) []*fwk.Status { return f.filter(ctx, nodes) }}
-		c.Verdicts = make(map[fwk.NodeInfo]*fwk.Status, min(run.size, len(c.Home.Nodes)))
-		if sample := run.run(&s.classes); len(sample) > 0 {
-			f.nodes = &fwk.PreFilterResult{NodeNames: sample}
-			return
-		}
-		run.markUnresolvable()
+		return nil
 	}
 	if c.Home.Tied() {
-		f.nodes = f.nodes.Merge(&fwk.PreFilterResult{NodeNames: c.Home.Names()})
 		f.narrowedBy.Insert(names.VolumeZonePin)
 	}
-}
-
-func (f *PreFiltered) filter(ctx context.Context, nodes []fwk.NodeInfo) []*fwk.Status {
-	statuses := make([]*fwk.Status, len(nodes))
-	filterWorkers.Until(ctx, len(nodes), func(i int) {
-		statuses[i] = f.Framework.RunFilterPluginsWithNominatedPods(ctx, f.state, f.cycle.Pod, nodes[i])
-	}, "Filter")
-	if err := ctx.Err(); err != nil {
-		// Workers that stopped early left statuses that read as success.
-		return slices.Repeat([]*fwk.Status{fwk.AsStatus(err)}, len(nodes))
+	// An extender may refuse a whole sample, so it gets every feasible node.
+	if !f.nodes.AllNodes() || slices.ContainsFunc(f.Extenders(), func(e fwk.Extender) bool { return e.IsInterested(c.Pod) }) {
+		if c.Home.Tied() {
+			f.nodes = f.nodes.Merge(&fwk.PreFilterResult{NodeNames: c.Home.Names()})
+		}
+		return nil
 	}
-	return statuses
+	v := &verdicts{
+		Cycle: c, ctx: ctx, framework: f.Framework, state: f.state, filters: s.Filters,
+		judged: cleared(&s.judged, len(c.Nodes)), statuses: cleared(&s.statuses, len(c.Nodes)),
+	}
+	f.verdicts, c.Refusal = v, func(position int) *fwk.Status { return v.statuses[position] }
+	sample := (&search{verdicts: v, size: s.sampleSize(c)}).run(&s.classes)
+	if len(sample) == 0 {
+		v.judgeTheRest()
+		return &Unfit{v, f.narrowedBy}
+	}
+	f.nodes = &fwk.PreFilterResult{NodeNames: sample}
+	return nil
 }
 
 // RunPreFilterPlugins implements framework.Framework.
@@ -116,8 +125,8 @@ func (f *PreFiltered) RunPreFilterPlugins(context.Context, fwk.CycleState, *v1.P
 
 // RunFilterPluginsWithNominatedPods repeats the search's verdict where there is one.
 func (f *PreFiltered) RunFilterPluginsWithNominatedPods(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	if status, ok := f.cycle.Verdicts[node]; ok {
-		return status
+	if position := f.cycle.PositionOf(node); f.verdicts != nil && f.verdicts.judged[position] {
+		return f.verdicts.statuses[position]
 	}
 	return f.Framework.RunFilterPluginsWithNominatedPods(ctx, state, pod, node)
 }
@@ -133,7 +142,7 @@ func (f *PreFiltered) RunPreScorePlugins(ctx context.Context, state fwk.CycleSta
 
 // Parallelizer starts no workers to look up verdicts.
 func (f *PreFiltered) Parallelizer() fwk.Parallelizer {
-	if f.cycle.Verdicts == nil {
+	if f.verdicts == nil {
 		return filterWorkers
 	}
 	return cycle.InlineUpTo(math.MaxInt)

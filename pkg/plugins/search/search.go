@@ -3,11 +3,11 @@ package search
 import (
 	"cmp"
 	"iter"
+	"math"
 	"math/rand/v2"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 )
@@ -21,15 +21,17 @@ const (
 )
 
 type search struct {
-	*cycle.Cycle
-	size   int
-	filter func([]fwk.NodeInfo) []*fwk.Status
+	*verdicts
+	size int
 
-	classOf []class
-	shares  map[class]*share
+	// classOf is by position and numbers the shares. It is nil if there is only one.
+	classOf []int32
+	shares  []share
 	// open counts the classes that still take nodes.
-	open   int
-	sample sets.Set[string]
+	open int
+	// undrawn adds up that of the open shares.
+	undrawn int
+	sample  sets.Set[string]
 	// Nodes that do more than maxHarm are passed over. nextHarm is the least that one of those does, or zero.
 	maxHarm, nextHarm int
 }
@@ -40,6 +42,8 @@ type share struct {
 	// softTainted counts the nodes with a PreferNoSchedule taint, which do not fill the share.
 	softTainted int
 	closed      bool
+	// undrawn counts the class's nodes in the present tier that have not come up yet.
+	undrawn int
 }
 
 // run returns no node only if none of the home's is feasible.
@@ -51,12 +55,8 @@ func (s *search) run(classes *classifier) sets.Set[string] {
 	if s.Ranking != nil {
 		tiers = s.Ranking.Tiers(s.anyFeasible)
 	}
-	s.classOf = classes.classify(s.Cycle)
-	s.shares, s.sample = map[class]*share{}, sets.New[string]()
-	for _, c := range distinct(s.classOf, s.Home.Nodes) {
-		s.shares[c] = &share{}
-	}
-	s.open = len(s.shares)
+	s.classOf, s.open = classes.classify(s.Cycle)
+	s.shares, s.sample = make([]share, s.open), make(sets.Set[string], s.size)
 	for {
 		for _, tier := range tiers {
 			if s.open > 0 {
@@ -89,8 +89,7 @@ func (s *search) draw(tier cycle.Tier) {
 	var batch []int
 	size := s.size
 	for position := range s.candidates(tier) {
-		share := s.shareOf(position)
-		if share.closed || s.WhyWithheld(position) != "" || (tier.Except != nil && tier.Except(position)) || (share.softTainted >= s.size && s.SoftTainted(position)) {
+		if s.WhyWithheld(position) != "" || (s.shareOf(position).softTainted >= s.size && s.SoftTainted(position)) {
 			continue
 		}
 		if harm := s.Harm(position); harm > s.maxHarm {
@@ -108,47 +107,72 @@ func (s *search) draw(tier cycle.Tier) {
 		}
 	}
 	s.admit(batch)
-	for _, share := range s.shares {
-		if share.found+share.softTainted > 0 {
+	for i := range s.shares {
+		if share := &s.shares[i]; share.found+share.softTainted > 0 {
 			s.close(share)
 		}
 	}
 }
 
-// candidates yields a tier's emptiest nodes first: the resource scores favour those, and a sample would miss a few new ones.
+// candidates yields the nodes of a tier whose class is still open. The emptiest come first:
+// the resource scores favour those, and a sample would miss a few new ones.
 func (s *search) candidates(tier cycle.Tier) iter.Seq[int] {
-	var emptiest []int
-	loads := s.Loads()
-	for _, part := range tier.Parts {
-		for _, position := range part {
-			if len(emptiest) == emptiestNodes && loads[position] >= loads[emptiest[emptiestNodes-1]] {
-				continue
-			}
-			if (tier.Except == nil || !tier.Except(position)) && s.Admits(position) {
-				place, _ := slices.BinarySearchFunc(emptiest, loads[position], func(other int, load float32) int { return cmp.Compare(loads[other], load) })
-				emptiest = slices.Insert(emptiest, place, position)[:min(len(emptiest)+1, emptiestNodes)]
-			}
-		}
-	}
+	emptiest := s.survey(tier)
 	return func(yield func(int) bool) {
+		s.undrawn = 0
+		for _, share := range s.shares {
+			s.undrawn += share.undrawn
+		}
+		draw := func(position int) bool {
+			share := s.shareOf(position)
+			if share.closed {
+				return true
+			}
+			share.undrawn, s.undrawn = share.undrawn-1, s.undrawn-1
+			return yield(position)
+		}
 		for _, position := range emptiest {
-			if !yield(position) {
+			if !draw(position) {
 				return
 			}
 		}
 		for position := range scattered(tier.Parts) {
-			if !slices.Contains(emptiest, position) && !yield(position) {
+			if s.undrawn == 0 || (tier.Has(position) && !slices.Contains(emptiest, position) && !draw(position)) {
 				return
 			}
 		}
 	}
+}
+
+// survey counts a tier's nodes by class, and returns the emptiest.
+func (s *search) survey(tier cycle.Tier) (emptiest []int) {
+	for i := range s.shares {
+		s.shares[i].undrawn = 0
+	}
+	vitals, bar := s.Vitals(), float32(math.MaxFloat32)
+	for _, part := range tier.Parts {
+		for _, position := range part {
+			share := s.shareOf(position)
+			if share.closed || !tier.Has(position) {
+				continue
+			}
+			if share.undrawn++; vitals[position].Load >= bar || !s.Admits(position) {
+				continue
+			}
+			place, _ := slices.BinarySearchFunc(emptiest, vitals[position].Load, func(other int, load float32) int { return cmp.Compare(vitals[other].Load, load) })
+			if emptiest = slices.Insert(emptiest, place, position)[:min(len(emptiest)+1, emptiestNodes)]; len(emptiest) == emptiestNodes {
+				bar = vitals[emptiest[emptiestNodes-1]].Load
+			}
+		}
+	}
+	return emptiest
 }
 
 func (s *search) admit(batch []int) (admitted int) {
 	s.judge(batch)
 	for _, position := range batch {
 		share := s.shareOf(position)
-		if !s.Verdicts[s.Nodes[position]].IsSuccess() || share.found >= s.size {
+		if !s.passed(position) || share.found >= s.size {
 			continue
 		}
 		s.sample.Insert(s.Nodes[position].Node().Name)
@@ -171,50 +195,15 @@ func (s *search) admit(batch []int) (admitted int) {
 func (s *search) close(share *share) {
 	if !share.closed {
 		share.closed = true
-		s.open--
+		s.open, s.undrawn = s.open-1, s.undrawn-share.undrawn
 	}
 }
 
 func (s *search) shareOf(position int) *share {
 	if s.classOf == nil {
-		return s.shares[0]
+		return &s.shares[0]
 	}
-	return s.shares[s.classOf[position]]
-}
-
-// markUnresolvable marks the refusals that no eviction could lift. Upstream finds that out by
-// copying each node and the cycle's state, which is most of what a pod that fits nowhere costs.
-func (s *search) markUnresolvable() {
-	for _, position := range s.Home.Nodes {
-		if status := s.Verdicts[s.Nodes[position]]; status.Code() == fwk.Unschedulable && !s.HasVictim(position, s.Pod) {
-			s.Verdicts[s.Nodes[position]] = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, status.Reasons()...).WithPlugin(status.Plugin())
-		}
-	}
-}
-
-func (s *search) anyFeasible(positions []int) bool {
-	rest := positions
-	for size := 1; len(rest) > 0; size = min(4*size, maxBatch) {
-		batch := rest[:min(size, len(rest))]
-		s.judge(batch)
-		if slices.ContainsFunc(batch, func(position int) bool { return s.Verdicts[s.Nodes[position]].IsSuccess() }) {
-			return true
-		}
-		rest = rest[len(batch):]
-	}
-	return false
-}
-
-func (s *search) judge(positions []int) {
-	nodes := make([]fwk.NodeInfo, 0, len(positions))
-	for _, position := range positions {
-		if _, judged := s.Verdicts[s.Nodes[position]]; !judged {
-			nodes = append(nodes, s.Nodes[position])
-		}
-	}
-	for i, status := range s.filter(nodes) {
-		s.Verdicts[nodes[i]] = status
-	}
+	return &s.shares[s.classOf[position]]
 }
 
 // scattered yields each node once, from a random start and in long strides,

@@ -1,84 +1,65 @@
 package spread
 
 import (
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/podview"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
-// count is what a zone or a node holds.
+// count is what a zone holds.
 type count struct {
 	// members are the group's, and own those of them that are in the pod's workload.
 	members, own                          int
 	options, presumed, dormant, relatives int
 	refusals                              int
+}
+
+// level is what a node holds.
+type level struct {
+	members, dormant, relatives, refusals int32
 	// last is true for the node that the pod's member has just left.
 	last bool
 }
 
-// spot is where another member counts for spreading.
-type spot struct {
-	seats.Location
-	// inAZone tells a member on a node without a zone from one whose zone is open.
-	inAZone bool
-}
-
-// spotOf expects a member back on the node that it has just left, and one that is being scaled away to go.
-func spotOf(view *podview.View, l seats.Location) spot {
-	if l.State == seats.Absent && l.Node == reach.None {
-		if last := view.LastNodeOf(l.Member); last != reach.None {
-			l.Node, l.Zone = last, view.Topology.Zones().Of[last]
+func (r *ranking) countZones() {
+	change := func(zone int, edit func(*count)) {
+		c := r.inZone[zone]
+		if edit(&c); c != (count{}) {
+			r.inZone[zone] = c
 		}
 	}
-	if l.State == seats.Present && l.Expectation == members.Retired {
-		l.State = seats.Dormant
-	}
-	return spot{l, l.Zone != reach.None || l.Node != reach.None}
-}
-
-func (r *ranking) countMembers() {
-	for _, sibling := range r.Siblings() {
-		s := spotOf(r.View, sibling)
-		r.add(s, func(c *count) {
-			switch {
-			case s.State == seats.Dormant:
-				c.dormant++
-			case s.State == seats.Presumed:
-				c.presumed++
-			case s.Workload == r.Self.Workload:
-				c.members, c.own = c.members+1, c.own+1
-			default:
-				c.members++
-			}
+	for i, zone := range r.group.InZone.Keys {
+		change(zone, func(c *count) {
+			in := r.group.InZone.Values[i]
+			c.members, c.own = int(in.Members), int(r.workload.InZone.Get(zone).Members)
+			c.options, c.presumed, c.dormant = int(in.Options), int(in.Presumed), int(in.Dormant)
 		})
-		if s.State == seats.Absent && !s.inAZone {
-			for zone := range s.Home.Span(r.zones).Nodes {
-				c := r.inZone[zone]
-				c.options++
-				r.inZone[zone] = c
-			}
-		}
 	}
-	for _, relative := range r.Relatives() {
-		if s := spotOf(r.View, relative); s.State.Counts() {
-			r.add(s, func(c *count) { c.relatives++ })
-		}
+	for i, zone := range r.family.InZone.Keys {
+		change(zone, func(c *count) {
+			c.relatives = int(r.family.InZone.Values[i].Members - r.familyInGroup.InZone.Get(zone).Members)
+		})
 	}
-	for position, times := range r.Refusals {
-		r.add(spot{seats.Location{Node: position, Zone: r.zones.Of[position]}, true}, func(c *count) { c.refusals += times })
+	for position, times := range r.refusals {
+		change(r.zones.Of[position], func(c *count) { c.refusals += times })
 	}
 }
 
-func (r *ranking) add(s spot, change func(*count)) {
-	if s.inAZone {
-		c := r.inZone[s.Zone]
-		change(&c)
-		r.inZone[s.Zone] = c
+func (r *ranking) countNodes() {
+	levels := r.onNode
+	clear(levels)
+	for i, position := range r.group.OnNode.Keys {
+		own := r.group.OnNode.Values[i]
+		levels[position] = level{members: own.Members, dormant: own.Presumed + own.Dormant}
 	}
-	if s.Node != reach.None && r.candidates[s.Zone] != nil {
-		c := r.onNode[s.Node]
-		change(&c)
-		r.onNode[s.Node] = c
+	for i, position := range r.family.OnNode.Keys {
+		levels[position].relatives = r.family.OnNode.Values[i].Members
+	}
+	for i, position := range r.familyInGroup.OnNode.Keys {
+		levels[position].relatives -= r.familyInGroup.OnNode.Values[i].Members
+	}
+	for position, times := range r.refusals {
+		levels[position].refusals = int32(times)
+	}
+	if r.LastNode != reach.None {
+		levels[r.LastNode].last = true
 	}
 }

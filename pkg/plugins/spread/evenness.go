@@ -48,13 +48,7 @@ func (r *ranking) toPlace() int {
 	if r.Self.Set == nil || r.OwnHome.Tied() {
 		return 1
 	}
-	left := r.Replicas
-	for _, sibling := range r.Siblings() {
-		if sibling.Workload == r.Self.Workload && sibling.State.Counts() && sibling.Wanted() {
-			left--
-		}
-	}
-	return max(1, left)
+	return max(1, r.Replicas-r.workload.Wanted)
 }
 
 // zonesInUse returns the zones that hold a member, and the pod's other zones that pass a test.

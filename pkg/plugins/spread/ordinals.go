@@ -1,11 +1,9 @@
 package spread
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/roster"
 )
 
 // blockCount counts one zone's members of a StatefulSet. With Z zones, a block is Z consecutive ordinals.
@@ -29,43 +27,51 @@ func (c blockCount) equalOrdinals() int {
 }
 
 func (r *ranking) countBlocks(size int) map[int]blockCount {
-	var replicas, peers []spot
-	filled, placed := map[int]int{}, sets.New(r.Self.Ordinal)
-	for _, other := range slices.Concat(r.Siblings(), r.Relatives()) {
-		switch s := spotOf(r.View, other); {
-		case !s.inAZone || s.Ordinal < 0:
-		case s.Workload == r.Self.Workload:
-			replicas = append(replicas, s)
-			filled[s.Ordinal/size]++
-			placed.Insert(s.Ordinal)
-		case s.State.Counts():
-			peers = append(peers, s)
+	first := r.Self.Ordinal / size * size
+	// inZones is offset by one, for reach.None.
+	inZones, placed := make([]blockCount, 1+len(r.zones.Names)), sets.New(r.Self.Ordinal)
+	for earlier := r.workload.OrdinalsIn(0, first); len(earlier) > 0; {
+		n, filled, end := 0, 0, (earlier[0].Ordinal/size+1)*size
+		for ; n < len(earlier) && earlier[n].Ordinal < end; n++ {
+			filled += int(earlier[n].Members + earlier[n].Presumed + earlier[n].Dormant)
 		}
+		for i := 0; filled == size && i < n; i++ {
+			inZones[1+earlier[i].Zone].prefix += int(earlier[i].Members + earlier[i].Presumed)
+		}
+		earlier = earlier[n:]
 	}
+	for _, replica := range r.workload.OrdinalsIn(first, first+size) {
+		c, active := &inZones[1+replica.Zone], int(replica.Members+replica.Presumed)
+		c.dormant, c.own, c.prefix = c.dormant+int(replica.Dormant), c.own+active, c.prefix+active
+		placed.Insert(replica.Ordinal)
+	}
+	for at, peers := range r.peers(first, first+size) {
+		c := &inZones[1+at.zone]
+		if at.ordinal == r.Self.Ordinal {
+			c.equal += peers
+		}
+		c.spares = c.spares || (peers > 0 && at.ordinal < r.Replicas && !placed.Has(at.ordinal))
+	}
+	counts := make(map[int]blockCount, len(r.candidates))
+	for zone := range r.candidates {
+		counts[zone] = inZones[1+zone]
+	}
+	return counts
+}
 
-	counts, own := map[int]blockCount{}, r.Self.Ordinal/size
-	for _, replica := range replicas {
-		c, block := counts[replica.Zone], replica.Ordinal/size
-		switch {
-		case replica.State == seats.Dormant:
-			if block == own {
-				c.dormant++
-			}
-		case block == own:
-			c.own++
-			c.prefix++
-		case block < own && filled[block] == size:
-			c.prefix++
+type ordinalInZone struct{ ordinal, zone int }
+
+// peers counts the members of the group's and the family's other workloads that have some ordinals.
+func (r *ranking) peers(from, to int) map[ordinalInZone]int {
+	counts := map[ordinalInZone]int{}
+	add := func(of *roster.Roster, sign int) {
+		for _, o := range of.OrdinalsIn(from, to) {
+			counts[ordinalInZone{o.Ordinal, o.Zone}] += sign * int(o.Members)
 		}
-		counts[replica.Zone] = c
 	}
-	for _, peer := range peers {
-		c := counts[peer.Zone]
-		if peer.Ordinal == r.Self.Ordinal {
-			c.equal++
-		}
-		c.spares = c.spares || (peer.Ordinal/size == own && peer.Ordinal < r.Replicas && !placed.Has(peer.Ordinal))
-		counts[peer.Zone] = c
-	}
+	add(r.group, 1)
+	add(r.workload, -1)
+	add(r.family, 1)
+	add(r.familyInGroup, -1)
 	return counts
 }

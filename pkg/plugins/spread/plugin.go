@@ -27,6 +27,8 @@ type Plugin struct {
 	handle fwk.Handle
 	// weights are the profile's, by score plugin.
 	weights func() map[string]int64
+	// levels is a buffer for one cycle at a time.
+	levels []level
 }
 
 var (
@@ -40,7 +42,7 @@ var (
 
 // New returns the plugin. The weights are known only once the profile is built.
 func New(handle fwk.Handle, weights func() map[string]int64) *Plugin {
-	return &Plugin{cycle.Scored{Key: scoreKey}, handle, weights}
+	return &Plugin{cycle.Scored{Key: scoreKey}, handle, weights, nil}
 }
 
 // Name implements fwk.Plugin.
@@ -54,13 +56,13 @@ type state struct {
 func (s *state) Clone() fwk.StateData { return s }
 
 // PreFilter tells the search which nodes to try first, and finds the seats that compete with the pod.
-func (*Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, _ []fwk.NodeInfo) (_ *fwk.PreFilterResult, status *fwk.Status) {
+func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, _ []fwk.NodeInfo) (_ *fwk.PreFilterResult, status *fwk.Status) {
 	defer recovery.AsStatus(ctx, &status)
 	c, status := cycle.Of(cs)
 	if c == nil {
 		return nil, status
 	}
-	s := &state{newRanking(c), room.NewKeeper(c.View)}
+	s := &state{newRanking(c, &p.levels), room.NewKeeper(c.View)}
 	cs.Write(stateKey, s)
 	if c.Ranked {
 		c.Ranking, c.Preferences = s.ranking, append(c.Preferences, nodePreferences(c)...)

@@ -9,8 +9,10 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/roster"
 )
 
 // ranking orders the nodes of a pod's home. Nodes without a zone form one zone, which loses ties.
@@ -19,27 +21,34 @@ type ranking struct {
 	choosesZone, together bool
 	zones                 *reach.Domains
 	candidates            map[int][]int
-	inZone, onNode        map[int]count
+	inZone                map[int]count
 	zoneRanks             map[int]rank
+	// onNode is by position, and nil if the pod is not ranked.
+	onNode []level
+	// These are empty unless the pod has others to keep apart from.
+	group, workload, family, familyInGroup *roster.Roster
+	refusals                               map[int]int
 }
 
-func newRanking(c *cycle.Cycle) *ranking {
-	r := &ranking{Cycle: c, zones: c.Topology.Zones()}
+// newRanking takes over the levels of the last one.
+func newRanking(c *cycle.Cycle, levels *[]level) *ranking {
+	nobody := &roster.Roster{}
+	r := &ranking{Cycle: c, zones: c.Topology.Zones(), group: nobody, workload: nobody, family: nobody, familyInGroup: nobody}
 	if !c.Ranked {
 		return r
 	}
-	r.candidates, r.inZone, r.onNode = c.Home.Span(r.zones).Nodes, map[int]count{}, map[int]count{}
+	r.candidates, r.inZone = c.Home.Span(r.zones).Nodes, map[int]count{}
 	if c.Spreads() {
-		r.countMembers()
+		r.group, r.workload, r.refusals = c.Group(), c.Workload(), c.Refusals
+		r.family, r.familyInGroup = c.Family()
+		r.countZones()
 		// Beside a single zone, nothing says that the nodes without one are elsewhere.
 		r.choosesZone = len(r.candidates) > 2 || (len(r.candidates) == 2 && r.candidates[reach.None] == nil)
 		r.together = r.choosesZone && c.Index().StaysTogether(c.Pod, c.Self.Group)
 	}
-	if c.LastNode != reach.None {
-		last := r.onNode[c.LastNode]
-		last.last = true
-		r.onNode[c.LastNode] = last
-	}
+	*levels = slices.Grow((*levels)[:0], len(c.Nodes))[:len(c.Nodes)]
+	r.onNode = *levels
+	r.countNodes()
 	return r
 }
 
@@ -75,9 +84,9 @@ func (r *ranking) rankZones(anyFeasible func(nodes []int) bool) {
 	}
 }
 
-func (r *ranking) rankIn(zone int, c count) rank {
+func (r *ranking) rankIn(zone int, c level) rank {
 	n := r.zoneRanks[zone]
-	n[nodeRefusals], n[nodeMembers], n[nodeRelatives], n[nodeDormant] = c.refusals, c.members, c.relatives, c.presumed+c.dormant
+	n[nodeRefusals], n[nodeMembers], n[nodeRelatives], n[nodeDormant] = int(c.refusals), int(c.members), int(c.relatives), int(c.dormant)
 	if !c.last {
 		n[notLastNode] = 1
 	}
@@ -90,7 +99,9 @@ func (r *ranking) rankNodes(ctx context.Context, nodes []fwk.NodeInfo, weights m
 	r.rankZones(func(zone []int) bool { return slices.ContainsFunc(zone, r.SetOf(nodes).Has) })
 	for i, node := range nodes {
 		position := r.PositionOf(node)
-		ranks[i] = r.rankIn(r.zones.Of[position], r.onNode[position])
+		if r.Ranked {
+			ranks[i] = r.rankIn(r.zones.Of[position], r.onNode[position])
+		}
 		if ranks[i][harm] = r.Harm(position); r.OverCaps != nil {
 			ranks[i][overCaps] = r.OverCaps(position)
 		}
@@ -111,29 +122,21 @@ func (r *ranking) rankNodes(ctx context.Context, nodes []fwk.NodeInfo, weights m
 	return ranks, nil
 }
 
-// Tiers costs as much as the group is large: a zone's nodes without members are one part that is never copied.
+// Tiers implements cycle.Ranking. A zone's nodes are one part that is never copied.
 func (r *ranking) Tiers(anyFeasible func(nodes []int) bool) []cycle.Tier {
 	r.rankZones(anyFeasible)
-	type level struct {
-		zone int
-		count
-	}
-	occupied := map[level][]int{}
-	for position, c := range r.onNode {
-		if r.Home.Has(position) {
-			l := level{r.zones.Of[position], c}
-			occupied[l] = append(occupied[l], position)
-		}
-	}
 	byRank := map[rank]cycle.Tier{}
-	listed := func(position int) bool { return r.onNode[position] != count{} }
 	for zone, nodes := range r.candidates {
-		n := r.rankIn(zone, count{})
-		byRank[n] = cycle.Tier{Parts: append(byRank[n].Parts, nodes), Except: listed}
-	}
-	for l, nodes := range occupied {
-		n := r.rankIn(l.zone, l.count)
-		byRank[n] = cycle.Tier{Parts: append(byRank[n].Parts, nodes)}
+		var levels catalog.Table[level, bool]
+		for i, position := range nodes {
+			if i == 0 || r.onNode[position] != r.onNode[nodes[i-1]] {
+				levels.Edit(r.onNode[position])
+			}
+		}
+		for _, l := range levels.Keys {
+			n := r.rankIn(zone, l)
+			byRank[n] = cycle.Tier{Parts: append(byRank[n].Parts, nodes), Except: func(position int) bool { return r.onNode[position] != l }}
+		}
 	}
 	var tiers []cycle.Tier
 	for _, n := range slices.SortedFunc(maps.Keys(byRank), rank.compare) {

@@ -60,10 +60,10 @@ func (r *ranking) whyNot(zone int) string {
 	refused, open := map[string]int{}, false
 	var needed []string
 	for _, position := range r.candidates[zone] {
-		switch verdict, judged := r.Verdicts[r.Nodes[position]]; {
+		switch {
 		case !r.Selects(position):
-		case judged && !verdict.IsSuccess():
-			refused[strings.Join(verdict.Reasons(), ", ")]++
+		case r.Refusal != nil && r.Refusal(position) != nil:
+			refused[strings.Join(r.Refusal(position).Reasons(), ", ")]++
 		case r.Harm(position) > 0:
 			needed = append(needed, memberNames(r.Displaced(position))...)
 		default:
@@ -73,7 +73,7 @@ func (r *ranking) whyNot(zone int) string {
 	switch {
 	case open && r.Pod.Status.NominatedNodeName != "":
 		return "an earlier attempt nominated the pod to node " + r.Pod.Status.NominatedNodeName
-	case open && r.Verdicts == nil:
+	case open && r.Refusal == nil:
 		return "a filter, an extender or the pod's own preferences ruled it out"
 	case open:
 		return "the pod's own preferences rank that zone lower"

@@ -1,5 +1,5 @@
 // Package topologyspread wraps upstream's PodTopologySpread, which still does the judging.
-// It shows that plugin absent members at home, and only the nodes that affect the verdict.
+// It counts pods and absent members by domain, and shows that plugin only as many as decide the verdict.
 package topologyspread
 
 import (
@@ -59,11 +59,11 @@ func (p *Plugin) Reserve(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, no
 	position, _ := s.view.Topology.Position(node)
 	var skews []string
 	for _, c := range s.returns {
-		census, err := c.Census(true)
+		skew, err := c.SkewOfReturn(position)
 		if err != nil {
 			return fwk.AsStatus(err)
 		}
-		if skew := census.Skews()(position); skew > int(c.MaxSkew) {
+		if skew > int(c.MaxSkew) {
 			skews = append(skews, fmt.Sprintf("%s=%s has a skew of %d, over maxSkew %d", c.TopologyKey, c.Domains.NameOf(position), skew, c.MaxSkew))
 		}
 	}

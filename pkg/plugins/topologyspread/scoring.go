@@ -2,19 +2,17 @@ package topologyspread
 
 import (
 	"context"
-	"maps"
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/recovery"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/skew"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
@@ -24,14 +22,9 @@ const scoreKey fwk.StateKey = "PreScore" + names.ZonalTopologySpread
 // noDomain is not a valid label value, so no real node is in this domain.
 const noDomain = "/"
 
-// counted is what some soft constraints count.
-type counted struct {
-	// pod has only those constraints.
-	pod   *v1.Pod
-	shown []fwk.NodeInfo
-	// onNode is by position: for the hostname, upstream counts on the node that it scores.
-	onNode map[int][]fwk.PodInfo
-}
+// mostShownInAll is how many pods are shown of those that every scored domain has. Beyond
+// that, upstream's scores would round away the differences between domains.
+const mostShownInAll = 100
 
 // addPreferences runs at PreFilter, because the search must know how the soft constraints divide the nodes.
 func (p *Plugin) addPreferences(c *cycle.Cycle) error {
@@ -46,42 +39,17 @@ func (p *Plugin) addPreferences(c *cycle.Cycle) error {
 		if len(stated) == 0 {
 			continue
 		}
-		found, err := count(c, stated)
-		if err != nil {
-			return err
+		var censuses []*skew.Census
+		for _, constraint := range skew.Of(c.View, stated) {
+			census, err := constraint.Census(true)
+			if err != nil {
+				return err
+			}
+			censuses = append(censuses, census)
 		}
-		p.prefer(c, cycle.Precedence(precedence), found)
+		p.prefer(c, cycle.Precedence(precedence), shownPod(c, stated...), censuses)
 	}
 	return nil
-}
-
-func count(c *cycle.Cycle, stated []v1.TopologySpreadConstraint) (counted, error) {
-	pod := *c.Pod
-	pod.Labels, pod.Spec.TopologySpreadConstraints = c.Labels, stated
-	found, soft := counted{pod: &pod, onNode: map[int][]fwk.PodInfo{}}, skew.Of(c.View, stated)
-	shown := sets.New[fwk.PodInfo]()
-	add := func(constraint skew.Constraint, position int, info fwk.PodInfo, node func() fwk.NodeInfo) {
-		if constraint.TopologyKey == v1.LabelHostname {
-			found.onNode[position] = append(found.onNode[position], info)
-		} else if !shown.Has(info) {
-			shown.Insert(info)
-			found.shown = append(found.shown, node())
-		}
-	}
-	for _, constraint := range soft {
-		census, err := constraint.Census(true)
-		if err != nil {
-			return found, err
-		}
-		maps.Copy(c.ClassifyBy(constraint.Domains), census.PerDomain())
-		for _, placed := range census.Pods {
-			add(constraint, placed.Position(), placed.Info(), func() fwk.NodeInfo { return placed })
-		}
-		for _, seat := range census.Seats {
-			add(constraint, seat.Position, seat.Pod, func() fwk.NodeInfo { return standIn(c, seat, soft) })
-		}
-	}
-	return found, nil
 }
 
 // addSystemDefaults applies upstream's built-in constraints where they can know more than VolumeZoneSpread:
@@ -95,62 +63,71 @@ func (p *Plugin) addSystemDefaults(c *cycle.Cycle) {
 	if selector.Empty() {
 		return
 	}
-	// A constraint that was derived from a cap would turn the defaults off.
-	pod := *c.Pod
-	pod.Spec.TopologySpreadConstraints = nil
-	found, zones := counted{pod: &pod, onNode: map[int][]fwk.PodInfo{}}, c.Topology.Domains(v1.LabelTopologyZone)
-	byNode, byZone := c.ClassifyBy(nil), c.ClassifyBy(zones)
-	for placed := range c.Pods.SelectedBy(skew.TermFor(c.Pod, selector)) {
-		if position := placed.Position(); selector.Matches(labels.Set(placed.Info().GetPod().Labels)) {
-			found.shown, found.onNode[position] = append(found.shown, placed), append(found.onNode[position], placed.Info())
-			if byNode[position]++; zones.NameOf(position) != "" {
-				byZone[zones.Of[position]]++
-			}
-		}
+	var censuses []*skew.Census
+	for _, key := range []string{v1.LabelHostname, v1.LabelTopologyZone} {
+		// Unlike a pod's own constraints, these do not ask that a node has both labels.
+		censuses = append(censuses, skew.Of(c.View, []v1.TopologySpreadConstraint{{TopologyKey: key}})[0].CensusOf(selector, false))
 	}
-	p.prefer(c, cycle.BelowEvenness, found)
+	pod := shownPod(c)
+	pod.Labels = c.Pod.Labels
+	p.prefer(c, cycle.BelowEvenness, pod, censuses)
 }
 
-func (p *Plugin) prefer(c *cycle.Cycle, precedence cycle.Precedence, found counted) {
+func (p *Plugin) prefer(c *cycle.Cycle, precedence cycle.Precedence, pod *v1.Pod, censuses []*skew.Census) {
+	for _, census := range censuses {
+		c.ScoreClasses = append(c.ScoreClasses, cycle.ScoreClass{Domains: census.Domains, Weights: census.In})
+	}
 	c.Preferences = append(c.Preferences, cycle.Preference{Plugin: p.Name(), Precedence: precedence,
 		Score: func(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeScoreList, *fwk.Status) {
-			scored := make([]fwk.NodeInfo, len(nodes))
-			for i, node := range nodes {
-				scored[i] = nodeWithPods{node, found.onNode[c.PositionOf(node)]}
-			}
 			// Upstream skips scoring when it is shown no node at all.
-			return p.handle.Score(ctx, p.stock, found.pod, append(found.shown, snapshot.NewStandIn(nodes[0], nil)), scored)
+			shown, scored := []fwk.NodeInfo{snapshot.Imagine(nil)}, slices.Clone(nodes)
+			for _, census := range censuses {
+				pods := podsByDomain(census, nodes)
+				// For the hostname, upstream counts on the node that it scores.
+				if census.TopologyKey == v1.LabelHostname {
+					for i, node := range nodes {
+						scored[i] = snapshot.StandIn{NodeInfo: node, Pods: pods[census.Domains.NumberOf(node.Node())]}
+					}
+					continue
+				}
+				for domain, inDomain := range pods {
+					shown = append(shown, snapshot.Imagine(onlyIn(census, domain, censuses), inDomain...))
+				}
+			}
+			return p.handle.Score(ctx, p.stock, pod, shown, scored)
 		}})
 }
 
-// standIn keeps a seat from counting on the keys on which its home has several domains.
-func standIn(c *cycle.Cycle, seat skew.CountedSeat, soft []skew.Constraint) fwk.NodeInfo {
-	nodeLabels := maps.Clone(c.Topology.Node(seat.Position).Labels)
-	for _, constraint := range soft {
-		if constraint.TopologyKey != v1.LabelHostname && seat.Home.HasChoice(constraint.Domains) {
-			nodeLabels[constraint.TopologyKey] = noDomain
+// podsByDomain returns what to show in each of the nodes' domains: copies of one pod.
+func podsByDomain(census *skew.Census, nodes []fwk.NodeInfo) map[int][]fwk.PodInfo {
+	pods, fewest, most := map[int][]fwk.PodInfo{}, int32(math.MaxInt32), int32(0)
+	for _, node := range nodes {
+		if domain := census.Domains.NumberOf(node.Node()); domain != reach.None {
+			pods[domain], fewest, most = nil, min(fewest, census.In[domain]), max(most, census.In[domain])
 		}
 	}
-	return snapshot.NewStandIn(c.Nodes[seat.Position], seat.Pod).Relabel(nodeLabels)
-}
-
-// PreScore is for a pod that is not ranked. Such a pod has one preference of ours at most.
-func (p *Plugin) PreScore(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) (status *fwk.Status) {
-	defer recovery.AsStatus(ctx, &status)
-	c, status := cycle.Of(cs)
-	if c == nil {
-		return status
+	if most == 0 {
+		return nil
 	}
-	i := slices.IndexFunc(c.Preferences, func(preference cycle.Preference) bool { return preference.Plugin == p.Name() })
-	if c.Ranked || i < 0 {
-		return cycle.Skip()
+	hidden := max(0, fewest-mostShownInAll)
+	copies := slices.Repeat([]fwk.PodInfo{census.Example}, int(most-hidden))
+	for domain := range pods {
+		pods[domain] = copies[:census.In[domain]-hidden]
 	}
-	return p.Record(ctx, cs, nodes, c.Preferences[i].Score)
+	return pods
 }
 
-type nodeWithPods struct {
-	fwk.NodeInfo
-	pods []fwk.PodInfo
+// onlyIn returns labels with which a node counts on one constraint's key, and on no other's.
+func onlyIn(census *skew.Census, domain int, all []*skew.Census) map[string]string {
+	labels := map[string]string{}
+	for _, other := range all {
+		labels[other.TopologyKey] = noDomain
+	}
+	labels[census.TopologyKey] = census.Domains.Names[domain]
+	return labels
 }
 
-func (n nodeWithPods) GetPods() []fwk.PodInfo { return n.pods }
+// PreScore implements fwk.PreScorePlugin.
+func (p *Plugin) PreScore(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
+	return p.RecordUnranked(ctx, cs, p.Name(), nodes)
+}

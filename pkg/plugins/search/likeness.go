@@ -1,0 +1,107 @@
+package search
+
+import (
+	"maps"
+	"slices"
+
+	fwk "k8s.io/kube-scheduler/framework"
+	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
+)
+
+// likeness lets one node's refusal stand for all that look the same to the filters up to the one that refused it.
+// It leaves nominated pods out: upstream wants a node to pass without them too.
+type likeness struct {
+	*verdicts
+	// covered are the first filters, as far as each has a fingerprint.
+	covered      []string
+	fingerprints []func(position int) uint64
+	// known has nil for nodes that pass those.
+	known catalog.Table[uint64, *fwk.Status]
+}
+
+func (v *verdicts) newLikeness() *likeness {
+	l := &likeness{verdicts: v}
+	for _, plugin := range v.filters {
+		if v.state.GetSkipFilterPlugins().Has(plugin) {
+			continue
+		}
+		fingerprint, known := fingerprintOf(v.Cycle, plugin)
+		if !known {
+			break
+		}
+		if l.covered = append(l.covered, plugin); fingerprint != nil {
+			l.fingerprints = append(l.fingerprints, fingerprint)
+		}
+	}
+	return l
+}
+
+// refusalOf returns nil if the node needs a verdict of its own. The likeness may be nil.
+func (l *likeness) refusalOf(position int) *fwk.Status {
+	if l == nil {
+		return nil
+	}
+	var hash uint64
+	for _, fingerprint := range l.fingerprints {
+		hash = cycle.Mix(hash, fingerprint(position))
+	}
+	seen := len(l.known.Keys)
+	refusal := l.known.Edit(hash)
+	if len(l.known.Keys) > seen {
+		if status := l.framework.RunFilterPlugins(l.ctx, l.state, l.Pod, l.Nodes[position]); status.IsRejected() && slices.Contains(l.covered, status.Plugin()) {
+			*refusal = status
+		}
+	}
+	return *refusal
+}
+
+// fingerprintOf returns all that a filter can see of a node, or nil if that is nothing.
+func fingerprintOf(c *cycle.Cycle, plugin string) (fingerprint func(position int) uint64, known bool) {
+	vitals := c.Vitals()
+	switch plugin {
+	case names.VolumeZonePin:
+		return func(position int) uint64 { return bit(c.Home.Has(position)) }, true
+	case stock.NodeName:
+		return nil, c.Pod.Spec.NodeName == ""
+	case stock.NodeUnschedulable, stock.TaintToleration:
+		return func(position int) uint64 { return vitals[position].Restrictions }, true
+	case stock.NodeAffinity:
+		return func(position int) uint64 { return bit(c.Selects(position))<<1 | bit(c.ProfileSelects(position)) }, true
+	case stock.NodePorts:
+		ports := util.GetHostPorts(c.Pod)
+		return func(position int) uint64 { return bit(snapshot.AnyTaken(ports, c.Nodes[position].GetUsedPorts())) }, true
+	case stock.NodeResourcesFit:
+		return resourcesFingerprint(c), true
+	}
+	fingerprint = c.Fingerprints.Get(plugin)
+	return fingerprint, fingerprint != nil
+}
+
+// resourcesFingerprint says of each request whether a node has it free, and whether it would if it were empty.
+func resourcesFingerprint(c *cycle.Cycle) func(position int) uint64 {
+	all, vitals := c.Info.CalculateResource().Resource, c.Vitals()
+	requests, others := snapshot.AmountsOf(all, 1), slices.Collect(maps.Keys(all.GetScalarResources()))
+	return func(position int) uint64 {
+		hash := requests.Exceeding(&vitals[position].Free)<<len(requests) | requests.Exceeding(&vitals[position].Allocatable)
+		for _, name := range others {
+			node, amount := c.Nodes[position], snapshot.Amount(all, name)
+			// A resource that a node does not list may be left to a device class.
+			allocatable := snapshot.Amount(node.GetAllocatable(), name)
+			hash = cycle.Mix(hash, bit(allocatable > 0)<<2|bit(amount > allocatable)<<1|bit(amount > snapshot.Free(node, name)))
+		}
+		return hash
+	}
+}
+
+func bit(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}

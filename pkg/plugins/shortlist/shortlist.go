@@ -1,0 +1,102 @@
+// Package shortlist finds the best node to preempt on with few of upstream's dry runs.
+//
+// Upstream tries a tenth of the nodes at random, and takes the one with the cheapest victims. We estimate the
+// victims of all nodes from their requests, and try the cheapest first, until no node that is left promises better.
+package shortlist
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
+	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+)
+
+const largestBatch = 256
+
+// Shortlister is one profile's, and belongs to the scheduling goroutine.
+type Shortlister struct {
+	stock     *defaultpreemption.DefaultPreemption
+	estimator estimator
+}
+
+// New also gives upstream's dry runs their workers, whatever the configured parallelism.
+func New(stock *defaultpreemption.DefaultPreemption) *Shortlister {
+	stock.Evaluator.Handler = withWorkers{stock.Evaluator.Handler}
+	return &Shortlister{stock: stock}
+}
+
+type withWorkers struct{ fwk.Handle }
+
+func (withWorkers) Parallelizer() fwk.Parallelizer { return cycle.InlineUpTo(4) }
+
+// Narrow returns those of the preemptible nodes that upstream should try.
+func (s *Shortlister) Narrow(ctx context.Context, c *cycle.Cycle, state fwk.CycleState, preemptible []int) []int {
+	// Upstream has a pod preempt again if its nominated node is ruled out, and reads the nomination from the API's latest.
+	pod := c.Pod
+	if _, current := c.Index().MemberOf(pod); current != nil {
+		pod = current
+	}
+	var kept []int
+	nominatedStatus := fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
+	if nominated, ok := c.Topology.Position(pod.Status.NominatedNodeName); ok && slices.Contains(preemptible, nominated) {
+		kept, nominatedStatus = []int{nominated}, c.Refusal(nominated)
+	}
+	if eligible, _ := s.stock.PodEligibleToPreemptOthers(ctx, pod, nominatedStatus); !eligible {
+		return kept
+	}
+	found, err := s.try(ctx, c, state, s.estimator.estimate(c, preemptible), len(preemptible))
+	if err != nil {
+		return preemptible // upstream will meet the error too, and report it
+	}
+	if best := s.stock.Evaluator.SelectCandidate(ctx, found); best != nil {
+		position, _ := c.Topology.Position(best.Name())
+		kept = append(kept, position)
+	}
+	return kept
+}
+
+// try stops early only with a node that breaks no disruption budget, as upstream does.
+func (s *Shortlister) try(ctx context.Context, c *cycle.Cycle, state fwk.CycleState, estimates []estimate, nodes int) (found []preemption.Candidate, _ error) {
+	if len(estimates) == 0 {
+		return nil, nil
+	}
+	budgets, err := s.stock.Evaluator.PdbLister.List(labels.Everything())
+	if err != nil {
+		return nil, err
+	}
+	_, enough := s.stock.GetOffsetAndNumCandidates(int32(nodes))
+	// The first node nearly always does, so the others are not sorted yet.
+	first := slices.Index(estimates, slices.MinFunc(estimates, estimate.compare))
+	estimates[0], estimates[first] = estimates[first], estimates[0]
+	var cheapest *cost
+	for size := 1; len(estimates) > 0; size = min(4*size, largestBatch) {
+		var batch []fwk.NodeInfo
+		for _, e := range estimates[:min(size, len(estimates))] {
+			batch = append(batch, c.Nodes[e.position])
+		}
+		candidates, _, err := s.stock.Evaluator.DryRunPreemption(ctx, state, c.Pod, batch, budgets, 0, int32(len(batch)))
+		if err != nil {
+			return nil, err
+		}
+		for _, candidate := range candidates {
+			if paid := costOf(candidate.Victims().Pods); candidate.Victims().NumPDBViolations == 0 && (cheapest == nil || paid.compare(*cheapest) < 0) {
+				cheapest = &paid
+			}
+		}
+		if found = append(found, candidates...); cheapest != nil && (len(found) >= int(enough) || cheapest.compare(estimates[0].cost) <= 0) {
+			break
+		}
+		if estimates = estimates[len(batch):]; size == 1 {
+			slices.SortFunc(estimates, estimate.compare)
+		}
+		if cheapest != nil && len(estimates) > 0 && cheapest.compare(estimates[0].cost) <= 0 {
+			break
+		}
+	}
+	return found, nil
+}
