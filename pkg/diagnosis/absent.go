@@ -18,8 +18,8 @@ const roomWanted = "an absent member may need that room too"
 func (e *exam) absentSiblings() []seats.Seat {
 	if e.absent == nil {
 		e.absent = []seats.Seat{}
-		for _, sibling := range e.Siblings() {
-			if seat, ok := e.SeatOf(sibling.Member); ok && seat.Blocks() && e.HasChoiceOfNode() {
+		for sibling := range e.Group().Away.All {
+			if seat, ok := e.SeatOf(sibling); ok && seat.Blocks() && e.HasChoiceOfNode() {
 				e.absent = append(e.absent, seat)
 			}
 		}

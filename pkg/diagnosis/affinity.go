@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -34,7 +35,9 @@ func (e *exam) podAffinity(nodes []int) Finding {
 		}
 	}
 	for placed := range e.Attractors(terms).All {
-		matched = append(matched, placed.Info().GetPod())
+		if matched = append(matched, placed.Info().GetPod()); len(matched) > mostPodsNamed {
+			break
+		}
 	}
 	switch {
 	case len(matched) > 0 && e.Home.Tied():
@@ -67,38 +70,40 @@ func (e *exam) clearAffinity(position int) []Alternative {
 	return []Alternative{start.then(do(on(StartMatchingPod, e.node(position)))), do(on(PreferAffinity))}
 }
 
-// conflict is a placed pod that the pod's anti-affinity, or its own, keeps out of its domain of a key.
+// conflict is the placed pods that one anti-affinity term, the pod's or theirs, keeps out of its domain.
 type conflict struct {
-	*snapshot.Placed
+	pods    *snapshot.Tally
 	domains *reach.Domains
+	taken   reach.Marks
 }
 
 func (e *exam) conflicts() []conflict {
 	if e.conflicting == nil {
-		e.conflicting, e.repelling = []conflict{}, map[*reach.Domains][]bool{}
+		e.conflicting = []conflict{}
+		taken := map[*reach.Domains]reach.Marks{}
 		for pods, key := range e.Repellers(e.Info) {
 			domains := e.Topology.Domains(key)
-			for placed := range pods.All {
-				if domain := domains.Of[placed.Position()]; domain != reach.None {
-					if e.repelling[domains] == nil {
-						e.repelling[domains] = make([]bool, len(domains.Names))
-					}
-					e.conflicting, e.repelling[domains][domain] = append(e.conflicting, conflict{placed, domains}), true
-				}
+			if _, known := taken[domains]; !known {
+				taken[domains] = domains.Mark()
 			}
+			e.conflicting = append(e.conflicting, conflict{pods, domains, taken[domains].Add(pods.Keys)})
 		}
 	}
 	return e.conflicting
 }
 
-// repellers returns the pods that rule out any of the nodes, and the widest key on which that happens.
-func (e *exam) repellers(nodes []int) (pods []*v1.Pod, key string) {
-	blocked, widest := e.Topology.SetOf(nodes), 0
+// repellers returns up to about so many of the pods that rule out any of the nodes, and the widest key on which that happens.
+func (e *exam) repellers(nodes []int, most int) (pods []*v1.Pod, key string) {
+	blocked, widest := map[*reach.Domains]reach.Marks{}, 0
 	for _, c := range e.conflicts() {
-		if !blocked.Touches(c.domains, c.Position()) {
+		if _, known := blocked[c.domains]; !known {
+			blocked[c.domains] = c.domains.Mark(nodes...)
+		}
+		found := podsIn(c.pods, most, blocked[c.domains].Covers)
+		if len(found) == 0 {
 			continue
 		}
-		pods = append(pods, c.Info().GetPod())
+		pods = append(pods, found...)
 		if n := len(c.domains.Names); key == "" || n < widest || (n == widest && key == v1.LabelHostname) {
 			key, widest = c.domains.Key, n
 		}
@@ -108,30 +113,16 @@ func (e *exam) repellers(nodes []int) (pods []*v1.Pod, key string) {
 
 // isRepelled is for a node on which the filter has not said.
 func (e *exam) isRepelled(position int) bool {
-	e.conflicts()
-	for domains, taken := range e.repelling {
-		if domain := domains.Of[position]; domain != reach.None && taken[domain] {
-			return true
-		}
-	}
-	return false
-}
-
-func (e *exam) podNames(pods []*v1.Pod) string {
-	names := make([]string, len(pods))
-	for i, pod := range pods {
-		names[i] = e.podName(pod)
-	}
-	return List(names)
+	return slices.ContainsFunc(e.conflicts(), func(c conflict) bool { return c.taken.Covers(position) })
 }
 
 func (e *exam) antiAffinityAside(nodes []int) string {
-	pods, _ := e.repellers(nodes)
+	pods, _ := e.repellers(nodes, mostPodsNamed)
 	return join(" with ", e.nodesAre(nodes)+" ruled out by anti-affinity", e.podNames(pods))
 }
 
 func (e *exam) antiAffinity(nodes []int) Finding {
-	pods, key := e.repellers(nodes)
+	pods, key := e.repellers(nodes, mostPodsNamed)
 	if len(pods) == 0 {
 		return Finding{Cause: AntiAffinity, Evidence: "required anti-affinity with a nominated pod rules out " + e.nodes(nodes)}
 	}
@@ -152,15 +143,25 @@ func (e *exam) antiAffinity(nodes []int) Finding {
 
 // beingVacated prefers the nodes from which a terminating pod repels this one, and then those that an old revision has.
 func (e *exam) beingVacated(nodes []int) []int {
-	for _, leaves := range []func(*v1.Pod) bool{isTerminating, e.Self.IsOtherRevision} {
+	old := e.OtherRevisions()
+	for _, leaving := range []struct {
+		// mayBeOn spares the look at each pod.
+		mayBeOn func(position int) bool
+		is      func(*v1.Pod) bool
+	}{
+		{e.HasTerminating, isTerminating},
+		{func(position int) bool { return old.OnNode.Get(position).Present > 0 }, e.Self.IsOtherRevision},
+	} {
 		var found []int
 		for _, c := range e.conflicts() {
-			if len(found) < nodesAsked && leaves(c.Info().GetPod()) {
-				beside := c.domains.Nodes[c.domains.Of[c.Position()]]
-				found = append(found, slices.DeleteFunc(slices.Clone(beside), func(position int) bool {
-					_, blocked := slices.BinarySearch(nodes, position)
-					return !blocked || e.troubled(position)
-				})...)
+			for i, at := range c.pods.Keys {
+				if len(found) < nodesAsked && c.domains.Of[at] != reach.None && leaving.mayBeOn(at) &&
+					slices.ContainsFunc(c.pods.Values[i], func(placed *snapshot.Placed) bool { return leaving.is(placed.Info().GetPod()) }) {
+					found = append(found, slices.DeleteFunc(slices.Clone(c.domains.Nodes[c.domains.Of[at]]), func(position int) bool {
+						_, blocked := slices.BinarySearch(nodes, position)
+						return !blocked || e.troubled(position)
+					})...)
+				}
 			}
 		}
 		if len(found) > 0 {
@@ -172,7 +173,7 @@ func (e *exam) beingVacated(nodes []int) []int {
 }
 
 func (e *exam) clearAntiAffinity(position int) []Alternative {
-	pods, key := e.repellers([]int{position})
+	pods, key := e.repellers([]int{position}, math.MaxInt)
 	if len(pods) == 0 {
 		return nil
 	}
@@ -194,8 +195,8 @@ func (e *exam) clearAntiAffinity(position int) []Alternative {
 }
 
 func (e *exam) antiAffinityShortfall(nodes []int) (key string, count int) {
-	pods, key := e.repellers(nodes[:min(len(nodes), nodesAsked)])
-	repelsItsKind := slices.ContainsFunc(e.Info.GetRequiredAntiAffinityTerms(), func(term fwk.AffinityTerm) bool { return catalog.MaySelect(term, e.Pod) })
+	pods, key := e.repellers(nodes[:min(len(nodes), nodesAsked)], mostPodsNamed)
+	repelsItsKind := catalog.AnyMaySelect(e.Info.GetRequiredAntiAffinityTerms(), e.Pod)
 	if count = 1; repelsItsKind && len(pods) > 0 && e.stalledRollout(pods) == nil {
 		count = e.stillToPlace()
 	}
@@ -212,9 +213,7 @@ func (e *exam) stalledRollout(inTheWay []*v1.Pod) *appsv1.Deployment {
 	if err != nil || !KeepsAllOldPods(deployment) || slices.ContainsFunc(inTheWay, isTerminating) {
 		return nil
 	}
-	if slices.ContainsFunc(e.OtherRevisions().Locations(), func(old seats.Location) bool {
-		return slices.ContainsFunc(inTheWay, func(pod *v1.Pod) bool { return old.Pod() != nil && pod.UID == old.Pod().UID })
-	}) {
+	if slices.ContainsFunc(inTheWay, e.Self.IsOtherRevision) {
 		return deployment
 	}
 	return nil
@@ -235,9 +234,9 @@ func KeepsAllOldPods(deployment *appsv1.Deployment) bool {
 // An OrderedReady StatefulSet has not made them all yet.
 func (e *exam) stillToPlace() int {
 	waiting, settled := 1, 0
-	for _, sibling := range e.Siblings() {
+	for _, sibling := range e.Workload().Locations() {
 		switch {
-		case sibling.Workload != e.Self.Workload || sibling.State == seats.Dormant || sibling.State == seats.Presumed:
+		case sibling.State == seats.Dormant || sibling.State == seats.Presumed:
 		case e.Home.Tied():
 			if sibling.Home == e.Home {
 				waiting++

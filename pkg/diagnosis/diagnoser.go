@@ -53,10 +53,9 @@ type exam struct {
 	verdicts *verdicts
 	// unseen is set by the funnel if a rule that autoscalers do not simulate rules out some node.
 	unseen bool
-	// These are filled at their first use. repelling holds the domains that anti-affinity rules out.
+	// These are filled at their first use.
 	requested   []request
 	absent      []seats.Seat
-	repelling   map[*reach.Domains][]bool
 	conflicting []conflict
 }
 
@@ -70,6 +69,8 @@ type Circumstances struct {
 	Ask  Ask
 	// Prospects is nil unless the PreFilters passed.
 	Prospects Prospects
+	// Refused holds what the filters said of the nodes that a search tried, by position. It is nil if there was none.
+	Refused []*fwk.Status
 }
 
 // Diagnose explains a scheduling cycle that found no node.
@@ -77,7 +78,7 @@ func (d *Diagnoser) Diagnose(ctx context.Context, view *podview.View, known Circ
 	var err error
 	func() {
 		defer recovery.AsError(ctx, &err)
-		e := &exam{Diagnoser: d, View: view, Circumstances: known, verdicts: newVerdicts(ctx, d.framework, view, state, statuses)}
+		e := &exam{Diagnoser: d, View: view, Circumstances: known, verdicts: newVerdicts(ctx, d.framework, view, state, statuses, known.Refused)}
 		finding = e.mindingOldTemplate(e.diagnose())
 		finding.Objects = append(finding.Objects, storageObjects(e.tying()...)...)
 	}()
@@ -106,7 +107,7 @@ func (e *exam) diagnose() Finding {
 		return Finding{Cause: Undetermined, Evidence: refusal.Plugin() + " refused the pod: " + refusal.Message()}
 	}
 	// Such a node is left alone only for a moment. The pod waits for the others.
-	if others := slices.DeleteFunc(slices.Clone(selected), e.isLeftToDefaultScheduler); len(others) > 0 {
+	if _, others := divide(selected, e.isLeftToDefaultScheduler); len(others) > 0 {
 		selected = others
 	}
 	if e.Wait != nil {
@@ -118,12 +119,13 @@ func (e *exam) diagnose() Finding {
 
 // selected returns those of the nodes that the pod's node selector and required node affinity allow.
 func (e *exam) selected(nodes []int) []int {
-	return slices.DeleteFunc(slices.Clone(nodes), func(position int) bool { return !e.Selects(position) })
+	selected, _ := divide(nodes, e.Selects)
+	return selected
 }
 
 func (e *exam) isLeftToDefaultScheduler(position int) bool {
 	status := e.verdicts.firstRefusal(position)
-	return status != nil && slices.Contains(status.Reasons(), names.ReasonRacing)
+	return status != nil && status.Plugin() == names.VolumeZoneSpread && slices.Contains(status.Reasons(), names.ReasonRacing)
 }
 
 // tying returns the pod's claims that keep it off some nodes.

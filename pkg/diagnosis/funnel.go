@@ -16,8 +16,13 @@ func (e *exam) funnel(selected []int) Finding {
 	var skewed []int
 	var finding Finding
 	nodes, all := selected, e.obstacles(selected)
+	// The remedy's node is checked for these too.
+	var unsure []obstacle
 	for i, o := range all {
-		blocked, open := e.split(o, nodes)
+		blocked, open, presumed := e.split(o, nodes)
+		if presumed && len(open) > 0 {
+			unsure = append(unsure, o)
+		}
 		if len(blocked) == 0 {
 			continue
 		}
@@ -25,7 +30,7 @@ func (e *exam) funnel(selected []int) Finding {
 			skewed = blocked
 		}
 		if len(open) == 0 {
-			finding = e.blockedBy(o, all[i+1:], blocked, selected)
+			finding = e.blockedBy(o, append(unsure, all[i+1:]...), blocked, selected)
 			break
 		}
 		if nodes = open; o.aside != nil {
@@ -80,9 +85,9 @@ func (e *exam) blockedBy(o obstacle, later []obstacle, blocked, selected []int) 
 func (e *exam) narrow(obstacles []obstacle, nodes []int) (nearest []int, further []obstacle) {
 	nearest = nodes[:min(len(nodes), nodesAsked)]
 	for _, o := range obstacles {
-		_, open := e.split(o, nearest)
+		_, open, _ := e.split(o, nearest)
 		if o.masked != nil && len(e.verdicts.active(o.plugins)) > 0 {
-			open = slices.DeleteFunc(open, func(position int) bool { return o.masked(e, position) })
+			_, open = divide(open, func(position int) bool { return o.masked(e, position) })
 		}
 		if len(open) > 0 {
 			nearest = open

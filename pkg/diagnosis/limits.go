@@ -28,16 +28,15 @@ func (e *exam) maxPerZone(nodes []int) Finding {
 }
 
 func (e *exam) capped(cause Cause, annotation string, limit int, domains *reach.Domains, nodes []int, subject string) Finding {
-	blocked := e.Topology.SetOf(nodes)
-	var present []string
+	blocked := domains.Mark(nodes...)
 	var pods []*v1.Pod
 	for _, sibling := range e.Siblings() {
-		if sibling.State == seats.Present && blocked.Touches(domains, sibling.Node) {
-			present, pods = append(present, sibling.Name), append(pods, sibling.Pod())
+		if len(pods) <= mostPodsNamed && sibling.State == seats.Present && blocked.Covers(sibling.Node) {
+			pods = append(pods, sibling.Pod())
 		}
 	}
 	return e.blameClaims(Finding{Cause: cause, Objects: podObjects(few(pods)),
-		Evidence: join(", with ", fmt.Sprintf("%s at %s: %d for %s", subject, annotation, limit, e.Self.Group), List(present))})
+		Evidence: join(", with ", fmt.Sprintf("%s at %s: %d for %s", subject, annotation, limit, e.Self.Group), e.podNames(pods))})
 }
 
 func (e *exam) raiseMaxPerNode(position int) []Alternative {
@@ -67,11 +66,7 @@ func (e *exam) siblingsBeside(domains *reach.Domains, position int) (present, ab
 }
 
 func (e *exam) isAtMaxPerNode(position int) bool {
-	if e.caps().PerNode == 0 {
-		return false
-	}
-	present, _ := e.siblingsBeside(e.Topology.Domains(v1.LabelHostname), position)
-	return present >= e.caps().PerNode
+	return e.caps().PerNode > 0 && int(e.Group().OnNode.Get(position).Present) >= e.caps().PerNode
 }
 
 func (e *exam) nodesUnderCap([]int) (key string, count int) {

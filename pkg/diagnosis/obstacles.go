@@ -2,7 +2,6 @@ package diagnosis
 
 import (
 	"slices"
-	"strings"
 
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/interpodaffinity"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
@@ -108,24 +107,4 @@ func condition(plugin, reason string, only func(*exam, int) bool, explain func(*
 
 func ruledOutBy(what string) func(*exam, []int) string {
 	return func(e *exam, nodes []int) string { return e.nodesAre(nodes) + " ruled out by " + what }
-}
-
-// split divides nodes into those that have the obstacle and those that do not.
-func (e *exam) split(o obstacle, nodes []int) (blocked, open []int) {
-	plugins := e.verdicts.active(o.plugins)
-	if len(plugins) == 0 {
-		return nil, nodes
-	}
-	matches := func(reason string) bool {
-		return slices.ContainsFunc(o.reasons, func(prefix string) bool { return strings.HasPrefix(reason, prefix) })
-	}
-	for _, position := range nodes {
-		refuses := func(plugin string) bool { return slices.ContainsFunc(e.verdicts.reasons(plugin, position), matches) }
-		if slices.ContainsFunc(plugins, refuses) && (o.only == nil || o.only(e, position)) {
-			blocked = append(blocked, position)
-		} else {
-			open = append(open, position)
-		}
-	}
-	return blocked, open
 }

@@ -23,6 +23,17 @@ const insufficient = "Insufficient "
 type request struct {
 	name   v1.ResourceName
 	amount int64
+	on     func(position int) (allocatable, free int64)
+}
+
+func (r request) allocatable(position int) int64 {
+	allocatable, _ := r.on(position)
+	return allocatable
+}
+
+func (r request) free(position int) int64 {
+	_, free := r.on(position)
+	return free
 }
 
 func (e *exam) requests() []request {
@@ -31,7 +42,7 @@ func (e *exam) requests() []request {
 		names := []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage}
 		for _, name := range append(names, slices.Sorted(maps.Keys(all.GetScalarResources()))...) {
 			if amount := snapshot.Amount(all, name); amount > 0 {
-				e.requested = append(e.requested, request{name, amount})
+				e.requested = append(e.requested, request{name, amount, e.Capacity(name)})
 			}
 		}
 	}
@@ -44,13 +55,9 @@ func (e *exam) lacking(position int) []request {
 	return slices.DeleteFunc(slices.Clone(e.requests()), func(r request) bool { return !slices.Contains(reasons, insufficient+string(r.name)) })
 }
 
-func (e *exam) allocatable(position int, r request) int64 {
-	return snapshot.Amount(e.Nodes[position].GetAllocatable(), r.name)
-}
-
 // freeBeside returns what a node would have free with only some of its pods.
 func (e *exam) freeBeside(stays func(*v1.Pod) bool, position int, r request) int64 {
-	free := e.allocatable(position, r)
+	free := r.allocatable(position)
 	for _, info := range e.Nodes[position].GetPods() {
 		if stays(info.GetPod()) {
 			free -= snapshot.Amount(info.CalculateResource().Resource, r.name)
@@ -60,7 +67,7 @@ func (e *exam) freeBeside(stays func(*v1.Pod) bool, position int, r request) int
 }
 
 func (e *exam) exceeds(position int) func(request) bool {
-	return func(r request) bool { return r.amount > e.allocatable(position, r) }
+	return func(r request) bool { return r.amount > r.allocatable(position) }
 }
 
 func (e *exam) tooSmall(position int) bool {
@@ -75,12 +82,16 @@ func (e *exam) allTooSmall(nodes []int) bool {
 func (e *exam) tooLarge(nodes []int) Finding {
 	var misses []string
 	for _, r := range e.requests() {
-		most := e.allocatable(slices.MaxFunc(nodes, func(a, b int) int { return cmp.Compare(e.allocatable(a, r), e.allocatable(b, r)) }), r)
+		lacking := slices.ContainsFunc(e.lacking(nodes[0]), func(other request) bool { return other.name == r.name })
+		var most int64
+		for _, position := range nodes {
+			most = max(most, r.allocatable(position))
+		}
 		switch {
-		case most == 0 && r.name != v1.ResourceCPU && r.name != v1.ResourceMemory && slices.Contains(e.lacking(nodes[0]), r):
+		case most == 0 && r.name != v1.ResourceCPU && r.name != v1.ResourceMemory && lacking:
 			return Finding{Cause: ResourceNotOffered, Note: "Check the resource's name, and that its device plugin runs",
 				Evidence: fmt.Sprintf("the pod asks for %s %s, and %s %s none", amount(r.name, r.amount), r.name, e.nodes(nodes), plural(len(nodes), "offers", "offer"))}
-		case most < r.amount && slices.Contains(e.lacking(nodes[0]), r):
+		case most < r.amount && lacking:
 			misses = append(misses, fmt.Sprintf("it asks for %s %s and the largest has %s allocatable", amount(r.name, r.amount), r.name, amount(r.name, most)))
 		}
 	}
@@ -94,7 +105,7 @@ func (e *exam) full(nodes []int) Finding {
 		// closest is the node that has the most free, among those that lack the resource.
 		closest, most, reason := reach.None, int64(0), insufficient+string(r.name)
 		for _, position := range nodes {
-			if free := snapshot.Free(e.Nodes[position], r.name); (closest == reach.None || free > most) && slices.Contains(e.verdicts.reasons(stock.NodeResourcesFit, position), reason) {
+			if free := r.free(position); (closest == reach.None || free > most) && slices.Contains(e.verdicts.reasons(stock.NodeResourcesFit, position), reason) {
 				closest, most = position, free
 			}
 		}
@@ -107,7 +118,7 @@ func (e *exam) full(nodes []int) Finding {
 
 func (e *exam) miss(r request, position int) string {
 	node := e.Topology.Node(position).Name
-	if free := snapshot.Free(e.Nodes[position], r.name); r.amount > free {
+	if free := r.free(position); r.amount > free {
 		return fmt.Sprintf("%s: needs %s, %s has %s free", r.name, amount(r.name, r.amount), node, amount(r.name, max(0, free)))
 	}
 	return fmt.Sprintf("%s: what is free on %s is kept for a nominated pod", r.name, node)
@@ -119,7 +130,7 @@ func (e *exam) roomiest(nodes []int) []int {
 	for _, position := range nodes {
 		share := 1.0
 		for _, r := range e.requests() {
-			share = min(share, float64(max(0, snapshot.Free(e.Nodes[position], r.name)))/float64(r.amount))
+			share = min(share, float64(max(0, r.free(position)))/float64(r.amount))
 		}
 		if share > bestShare && e.tooSmall(position) {
 			share--
@@ -135,7 +146,7 @@ func (e *exam) makeRoom(position int) (ways []Alternative) {
 	needed, left := v1.ResourceList{}, v1.ResourceList{}
 	canFree, canLower := true, true
 	for _, r := range e.lacking(position) {
-		free := snapshot.Free(e.Nodes[position], r.name)
+		free := r.free(position)
 		needed[r.name], left[r.name] = quantity(r.name, r.amount), quantity(r.name, free)
 		canFree = canFree && r.amount <= e.freeBeside(e.stays, position, r)
 		canLower = canLower && free > 0 && free < r.amount

@@ -28,13 +28,8 @@ func (e *exam) violated(nodes []int) (worst *skew.Census, crowd []*v1.Pod) {
 	if worst == nil {
 		return nil, nil
 	}
-	blocked := e.Topology.SetOf(nodes)
-	for placed := range worst.Pods {
-		if blocked.Touches(worst.Domains, placed.Position()) {
-			crowd = append(crowd, placed.Info().GetPod())
-		}
-	}
-	return worst, crowd
+	blocked := worst.Domains.Mark(nodes...)
+	return worst, podsIn(worst.Matching, mostPodsNamed, func(position int) bool { return blocked.Covers(position) && worst.Includes(position) })
 }
 
 func (e *exam) spreadAside(nodes []int) string {

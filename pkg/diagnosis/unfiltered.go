@@ -10,7 +10,6 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/limits"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/skew"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 const rulesUnchecked = "the pod's other rules could not be checked yet"
@@ -40,7 +39,7 @@ func (e *exam) plainObstacle(position int) string {
 	case tainted:
 		return "tainted"
 	case len(node.GetPods()) >= node.GetAllocatable().GetAllowedPodNumber(),
-		slices.ContainsFunc(e.requests(), func(r request) bool { return r.amount > snapshot.Free(node, r.name) }):
+		slices.ContainsFunc(e.requests(), func(r request) bool { return r.amount > r.free(position) }):
 		return "short of room"
 	case !nodeports.Fits(e.Pod, node):
 		return "using the pod's host port"

@@ -25,8 +25,11 @@ type verdicts struct {
 	all   sets.Set[string]
 }
 
-func newVerdicts(ctx context.Context, fw framework.Framework, view *podview.View, state fwk.CycleState, statuses fwk.NodeToStatusReader) *verdicts {
-	v := &verdicts{statuses: statuses, view: view, first: make([]*fwk.Status, len(view.Nodes)), all: sets.New[string]()}
+func newVerdicts(ctx context.Context, fw framework.Framework, view *podview.View, state fwk.CycleState, statuses fwk.NodeToStatusReader, known []*fwk.Status) *verdicts {
+	if known == nil {
+		known = make([]*fwk.Status, len(view.Nodes))
+	}
+	v := &verdicts{statuses: statuses, view: view, first: known, all: sets.New[string]()}
 	for _, plugin := range fw.ListPlugins().Filter.Enabled {
 		if v.all.Insert(plugin.Name); !state.GetSkipFilterPlugins().Has(plugin.Name) {
 			v.order = append(v.order, plugin.Name)
@@ -71,15 +74,22 @@ func (v *verdicts) reasons(plugin string, position int) []string {
 	if status == nil {
 		return nil
 	}
-	if status.Plugin() != plugin {
-		refuser := slices.Index(v.order, status.Plugin())
-		if refuser < 0 || refuser > slices.Index(v.order, plugin) {
-			return nil
-		}
+	if v.neverAsked(plugin, status) {
 		status = v.ask(plugin, position)
+	} else if status.Plugin() != plugin {
+		return nil
 	}
 	if !status.IsRejected() {
 		return nil
 	}
 	return status.Reasons()
+}
+
+// neverAsked reports whether a node's first refusal came before an active filter had its turn.
+func (v *verdicts) neverAsked(plugin string, first *fwk.Status) bool {
+	if first == nil {
+		return false
+	}
+	refuser := slices.Index(v.order, first.Plugin())
+	return refuser >= 0 && refuser < slices.Index(v.order, plugin)
 }

@@ -2,11 +2,14 @@ package diagnosis
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
@@ -19,21 +22,22 @@ func List(names []string) string { return list(names, " and ") }
 func anyOf(names []string) string { return list(names, " or ") }
 
 func list(names []string, conjunction string) string {
-	// Only the first few are shown, so a zone's worth of names is not sorted.
+	return listDistinct(maps.Keys(sets.New(names...)), conjunction)
+}
+
+// listDistinct sorts only the first few, as a zone's worth of names would take long.
+func listDistinct(names iter.Seq[string], conjunction string) string {
 	var first []string
-	seen := make(map[string]struct{}, len(names))
-	for _, name := range names {
-		if _, again := seen[name]; again {
-			continue
-		}
-		seen[name] = struct{}{}
-		if i, _ := slices.BinarySearch(first, name); i <= namesInAList {
+	count := 0
+	for name := range names {
+		if count++; len(first) <= namesInAList || name < first[namesInAList] {
+			i, _ := slices.BinarySearch(first, name)
 			first = slices.Insert(first, i, name)
 			first = first[:min(len(first), namesInAList+1)]
 		}
 	}
-	if len(seen) > namesInAList+1 {
-		first[namesInAList] = fmt.Sprintf("%d others", len(seen)-namesInAList)
+	if count > namesInAList+1 {
+		first[namesInAList] = fmt.Sprintf("%d others", count-namesInAList)
 	}
 	if len(first) < 2 {
 		return strings.Join(first, "")
@@ -56,11 +60,14 @@ func plural(n int, one, many string) string {
 func (e *exam) nodes(positions []int) string { return nodeList(e.Topology, positions) }
 
 func nodeList(topology *reach.Topology, positions []int) string {
-	names := make([]string, len(positions))
-	for i, position := range positions {
-		names[i] = topology.Node(position).Name
-	}
-	return plural(len(names), "node ", "nodes ") + List(names)
+	names := topology.Names()
+	return plural(len(positions), "node ", "nodes ") + listDistinct(func(yield func(string) bool) {
+		for _, position := range positions {
+			if !yield(names[position]) {
+				return
+			}
+		}
+	}, " and ")
 }
 
 func (e *exam) nodesAre(positions []int) string {
@@ -68,9 +75,9 @@ func (e *exam) nodesAre(positions []int) string {
 }
 
 func domainNames(domains *reach.Domains, positions []int) (names []string) {
-	seen := map[int]bool{reach.None: true}
+	seen := make([]bool, len(domains.Names))
 	for _, position := range positions {
-		if domain := domains.Of[position]; !seen[domain] {
+		if domain := domains.Of[position]; domain != reach.None && !seen[domain] {
 			seen[domain] = true
 			names = append(names, domains.Names[domain])
 		}

@@ -36,6 +36,9 @@ type refusal struct {
 // placed ends a cycle that found a node. The wait may be nil.
 func (p *Profile) placed(c *cycle.Cycle, wait *patience.Wait) {
 	p.waker.StoppedWaiting(c.Pod.UID)
+	if len(c.Claims) > 0 && p.mayHideClaim != nil {
+		p.Snapshot.HideClaims(p.mayHideClaim)
+	}
 	note := ""
 	if wait != nil && c.Refusals != nil {
 		note = wait.Describe().ForProvisioner(c.View).String()

@@ -41,6 +41,8 @@ type Profile struct {
 	searcher search.Searcher
 	// shortlister is nil unless DefaultPreemption alone preempts.
 	shortlister *shortlist.Shortlister
+	// mayHideClaim is nil if no claim may be hidden from the scheduler's snapshot.
+	mayHideClaim func(key string) bool
 	// weights is by score plugin.
 	weights map[string]int64
 	// refused is the last cycle, if it found no node and its failure has yet to be handled.

@@ -97,6 +97,7 @@ func (s *Suite) Install(sched *scheduler.Scheduler) error {
 		handleFailure(ctx, fw, pod, status, nomination, start)
 	}
 	s.throttleRetries(sched)
+	s.hideClaims(sched)
 	return nil
 }
 

@@ -130,3 +130,28 @@ func (d *Domains) Named(name string) []int {
 	}
 	return nil
 }
+
+// Marks is some of the domains of one division.
+type Marks struct {
+	domains *Domains
+	// Marked is by domain.
+	Marked []bool
+}
+
+// Mark returns the domains of some nodes.
+func (d *Domains) Mark(nodes ...int) Marks { return Marks{d, make([]bool, len(d.Names))}.Add(nodes) }
+
+// Add marks the domains of more nodes, in place.
+func (m Marks) Add(nodes []int) Marks {
+	for _, position := range nodes {
+		if domain := m.domains.Of[position]; domain != None {
+			m.Marked[domain] = true
+		}
+	}
+	return m
+}
+
+// Covers reports whether a node's domain is marked.
+func (m Marks) Covers(position int) bool {
+	return m.domains.Of[position] != None && m.Marked[m.domains.Of[position]]
+}

@@ -4,6 +4,7 @@ package reach
 import (
 	"maps"
 	"regexp"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,6 +14,7 @@ import (
 // in the list. Answers are remembered, so call With when a node or a label changes, and use it from one goroutine.
 type Topology struct {
 	nodes     []*v1.Node
+	names     []string
 	positions map[string]int
 	zones     *Domains
 	domains   map[string]*Domains
@@ -73,6 +75,14 @@ func (t *Topology) Len() int { return len(t.nodes) }
 
 // Node returns the node at a position. Only its name and labels are sure to be current.
 func (t *Topology) Node(position int) *v1.Node { return t.nodes[position] }
+
+// Names holds the nodes' names by position. Callers must not change it.
+func (t *Topology) Names() []string {
+	for position := len(t.names); position < len(t.nodes); position++ {
+		t.names = append(slices.Grow(t.names, len(t.nodes)-position), t.nodes[position].Name)
+	}
+	return t.names
+}
 
 // Position finds a node by name.
 func (t *Topology) Position(name string) (int, bool) {

@@ -22,14 +22,14 @@ type Census struct {
 	// Counts has the pods and all of the seats.
 	*Counts
 	Seats []CountedSeat
+	// Matching also has the pods on nodes that the constraint does not include.
+	Matching *snapshot.Tally
 	// Example is any one of the pods that were counted, or nil.
 	Example fwk.PodInfo
 
 	selector labels.Selector
 	// self is 1 if the pod matches its own constraint.
 	self int
-	// matching includes the pods on nodes that the constraint does not count.
-	matching *snapshot.Tally
 }
 
 // CountedSeat is a seat and a node of its home that the constraint counts.
@@ -53,7 +53,7 @@ func (c Constraint) selector() (labels.Selector, error) {
 
 // CensusOf is Census with a selector in place of the constraint's own.
 func (c Constraint) CensusOf(selector labels.Selector, withSeats bool) *Census {
-	census := &Census{Constraint: c, selector: selector, matching: &snapshot.Tally{}}
+	census := &Census{Constraint: c, selector: selector, Matching: &snapshot.Tally{}}
 	if selector.Matches(c.view.Labels) {
 		census.self = 1
 	}
@@ -77,11 +77,11 @@ func (c *Census) countPods(in []int32) {
 	if c.WhenUnsatisfiable == v1.ScheduleAnyway {
 		q = c.view.WithoutOutgoing(q)
 	}
-	c.matching = c.view.Pods.Find(q)
-	for i, position := range c.matching.Keys {
+	c.Matching = c.view.Pods.Find(q)
+	for i, position := range c.Matching.Keys {
 		if c.Includes(position) {
-			if in[c.Domains.Of[position]] += int32(len(c.matching.Values[i])); c.Example == nil {
-				c.Example = c.matching.Values[i][0].Info()
+			if in[c.Domains.Of[position]] += int32(len(c.Matching.Values[i])); c.Example == nil {
+				c.Example = c.Matching.Values[i][0].Info()
 			}
 		}
 	}
@@ -144,15 +144,6 @@ func (c Constraint) SkewOfReturn(position int) (int, error) {
 // Selects reports whether a pod is in the constraint's namespace and has its labels.
 func (c *Census) Selects(pod *v1.Pod) bool {
 	return pod.Namespace == c.view.Pod.Namespace && c.selector.Matches(labels.Set(pod.Labels))
-}
-
-// Pods yields the placed pods that count.
-func (c *Census) Pods(yield func(*snapshot.Placed) bool) {
-	for placed := range c.matching.All {
-		if c.Includes(placed.Position()) && !yield(placed) {
-			return
-		}
-	}
 }
 
 // Without returns the counts as they are without some of the seats, or nil if there is none of those.

@@ -60,6 +60,9 @@ func (c *Counts) Lowest(changes ...Change) int {
 	if c.Missing > 0 {
 		return 0
 	}
+	if len(changes) == 0 {
+		return int(c.In[c.fewest[0]])
+	}
 	lowest := math.MaxInt
 	for _, domain := range c.fewest {
 		lowest = min(lowest, c.after(changes, domain))

@@ -4,10 +4,12 @@ package snapshot
 import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/features"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/ptr"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
@@ -31,6 +33,8 @@ type Snapshot struct {
 	byInfo  map[fwk.NodeInfo]*nodeMirror
 	byUID   map[types.UID]*Placed
 	images  imageIndex
+	// withClaims holds the nodes that HideClaims has yet to see.
+	withClaims sets.Set[*framework.NodeInfo]
 	// generations and vitals are apart from mirrors, so that the scans of each cycle read little memory.
 	generations []int64
 	vitals      []Vitals
@@ -64,7 +68,7 @@ func (p *Placed) Position() int { return p.position }
 func New() *Snapshot {
 	return &Snapshot{
 		Pods: catalog.New[int, *Placed](), byInfo: map[fwk.NodeInfo]*nodeMirror{}, byUID: map[types.UID]*Placed{}, images: imageIndex{},
-		podGroups: utilfeature.DefaultFeatureGate.Enabled(features.GenericWorkload),
+		withClaims: sets.New[*framework.NodeInfo](), podGroups: utilfeature.DefaultFeatureGate.Enabled(features.GenericWorkload),
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
@@ -78,6 +79,7 @@ func (s *Snapshot) relist(nodes []fwk.NodeInfo, changes *Changes) {
 		}
 		last := len(s.Nodes) - 1
 		delete(s.byInfo, s.Nodes[position])
+		s.withClaims.Delete(s.Nodes[position].(*framework.NodeInfo))
 		s.setPods(position, nil, changes)
 		s.setPods(last, nil, changes)
 		s.images.forget(last)
@@ -91,6 +93,9 @@ func (s *Snapshot) readNode(position int) (relabelled bool) {
 	info, mirror, vitals := s.Nodes[position], s.mirrors[position], &s.vitals[position]
 	s.generations[position] = info.GetGeneration()
 	vitals.readResources(info)
+	if len(info.GetPVCRefCounts()) > 0 {
+		s.withClaims.Insert(info.(*framework.NodeInfo))
+	}
 	node := info.Node()
 	if node == mirror.node {
 		return false

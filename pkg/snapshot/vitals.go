@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"hash/maphash"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -25,6 +26,21 @@ type Amounts [4]int64
 // AmountsOf counts so many pods.
 func AmountsOf(of fwk.Resource, pods int) Amounts {
 	return Amounts{of.GetMilliCPU(), of.GetMemory(), of.GetEphemeralStorage(), int64(pods)}
+}
+
+// commonResources names the Amounts that are not a count of pods.
+var commonResources = [...]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage}
+
+// Capacity returns a function that gives how much of a resource a node has allocatable, and how much of that is free.
+func (s *Snapshot) Capacity(name v1.ResourceName) func(position int) (allocatable, free int64) {
+	if i := slices.Index(commonResources[:], name); i >= 0 {
+		return func(position int) (int64, int64) {
+			return s.vitals[position].Allocatable[i], s.vitals[position].Free[i]
+		}
+	}
+	return func(position int) (int64, int64) {
+		return Amount(s.Nodes[position].GetAllocatable(), name), Free(s.Nodes[position], name)
+	}
 }
 
 // Plus adds each resource.

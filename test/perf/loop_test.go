@@ -31,7 +31,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
 )
 
-var profileFlag = flag.String("profile", "", "a file for a CPU profile of the last shape's measured part, on our scheduler")
+var profileFlag = flag.String("profile", "", "a file for a CPU profile of the last shape's timed part; stock is then left out")
 
 // cost is what a measured pod took.
 type cost struct {
@@ -177,8 +177,12 @@ func profile(b *testing.B, config Config) (stop func()) {
 
 // compare runs a scene on both schedulers, one after the other.
 func compare(b *testing.B, s *scene) {
-	stock, ours := measure(b, s, Stock), measure(b, s, Zonal)
 	b.ReportMetric(0, "ns/op")
+	if *profileFlag != "" {
+		b.ReportMetric(measure(b, s, Zonal).cpu.Seconds()*1000, "zonal-cpu-ms")
+		return
+	}
+	stock, ours := measure(b, s, Stock), measure(b, s, Zonal)
 	for name, c := range map[Config]cost{Stock: stock, Zonal: ours} {
 		b.ReportMetric(c.cpu.Seconds()*1000, fmt.Sprint(name, "-cpu-ms"))
 		if c.victims > 0 {

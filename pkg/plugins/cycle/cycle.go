@@ -55,9 +55,7 @@ type Cycle struct {
 	// Ranking is nil until VolumeZoneSpread's PreFilter has run.
 	Ranking Ranking
 	// Fingerprints are by plugin.
-	Fingerprints catalog.Table[string, func(position int) uint64]
-	// Refusal is nil unless there was a search. It returns what the filters said of a node, if that was tried and refused.
-	Refusal func(position int) *fwk.Status
+	Fingerprints catalog.Table[string, func() Fingerprint]
 
 	harm map[int]int
 }
@@ -105,9 +103,12 @@ func (c *Cycle) ClassifyBy(domains *reach.Domains) []int32 {
 	return c.ScoreClasses[len(c.ScoreClasses)-1].Weights
 }
 
-// Fingerprint tells the search all that a plugin's filter can see of a node, so that one refusal can stand for many.
-func (c *Cycle) Fingerprint(plugin string, of func(position int) uint64) {
-	*c.Fingerprints.Edit(plugin) = of
+// Fingerprint stands for all that a filter can see of a node, so that one refusal can stand for many.
+type Fingerprint func(position int) uint64
+
+// OfferFingerprint is for a PreFilter. The search calls prepare only once it has met many refusals.
+func (c *Cycle) OfferFingerprint(plugin string, prepare func() Fingerprint) {
+	*c.Fingerprints.Edit(plugin) = prepare
 }
 
 // Displaced returns the seats whose place the pod would take on a node, of the rules that have any that yield.

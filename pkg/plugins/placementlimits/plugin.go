@@ -71,9 +71,11 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, 
 		c.SeatRules = append(c.SeatRules, s.tally.SeatRules()...)
 		preferRoomBesideOldRevisions(c, s.tally)
 	}
-	reasons := []string{"", names.ReasonMaxPerZone, names.ReasonZoneFull, names.ReasonMaxPerNode, names.ReasonSeatKept}
-	c.Fingerprint(p.Name(), func(position int) uint64 {
-		return uint64(slices.Index(reasons, s.tally.Refusal(position, limits.Freed{})))
+	c.OfferFingerprint(p.Name(), func() cycle.Fingerprint {
+		reasons := []string{"", names.ReasonMaxPerZone, names.ReasonZoneFull, names.ReasonMaxPerNode, names.ReasonSeatKept}
+		return func(position int) uint64 {
+			return uint64(slices.Index(reasons, s.tally.Refusal(position, limits.Freed{})))
+		}
 	})
 	cs.Write(stateKey, s)
 	return nil, nil

@@ -52,8 +52,13 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, 
 	if t.attracting, t.all = findWitnesses(c.View); len(t.all) == 0 {
 		return nil, cycle.Skip()
 	}
-	c.Fingerprint(p.Name(), func(position int) uint64 {
-		return t.fingerprint(func(d *reach.Domains) (int, bool) { return d.Of[position], d.Of[position] != reach.None })
+	c.OfferFingerprint(p.Name(), func() cycle.Fingerprint {
+		for _, w := range t.all {
+			w.markDomains()
+		}
+		return func(position int) uint64 {
+			return t.fingerprint(func(d *reach.Domains) (int, bool) { return d.Of[position], d.Of[position] != reach.None })
+		}
 	})
 	cs.Write(filterKey, &filterState{trial: t})
 	return nil, nil

@@ -20,6 +20,8 @@ type witnesses struct {
 	tallies []*snapshot.Tally
 	// inDomain holds some of the nodes that have any, by domain. It is nil where looking a node up is as quick.
 	inDomain [][]int
+	// taken is by domain, and nil until all nodes are to be looked up.
+	taken []bool
 }
 
 func (w *witnesses) index() {
@@ -58,9 +60,16 @@ func (w *witnesses) in(domain int, removed []types.UID) *snapshot.Placed {
 	return nil
 }
 
+func (w *witnesses) markDomains() {
+	marks := w.domains.Mark()
+	for _, tally := range w.tallies {
+		w.taken = marks.Add(tally.Keys).Marked
+	}
+}
+
 func (w *witnesses) anyIn(domain int) bool {
-	if w.inDomain != nil && domain != reach.None {
-		return len(w.inDomain[domain]) > 0
+	if w.taken != nil && domain != reach.None {
+		return w.taken[domain]
 	}
 	return w.in(domain, nil) != nil
 }

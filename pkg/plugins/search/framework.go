@@ -108,9 +108,11 @@ func (s *Searcher) Narrow(ctx context.Context, f *PreFiltered) *Unfit {
 		Cycle: c, ctx: ctx, framework: f.Framework, state: f.state, filters: s.Filters,
 		judged: cleared(&s.judged, len(c.Nodes)), statuses: cleared(&s.statuses, len(c.Nodes)),
 	}
-	f.verdicts, c.Refusal = v, func(position int) *fwk.Status { return v.statuses[position] }
+	f.verdicts, c.Refused = v, v.statuses
 	sample := (&search{verdicts: v, size: s.sampleSize(c)}).run(&s.classes)
 	if len(sample) == 0 {
+		// The diagnosis of a trial may come after the next one.
+		s.statuses = nil
 		v.judgeTheRest()
 		return &Unfit{v, f.narrowedBy}
 	}

@@ -1,7 +1,6 @@
 package search
 
 import (
-	"maps"
 	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
@@ -20,7 +19,7 @@ type likeness struct {
 	*verdicts
 	// covered are the first filters, as far as each has a fingerprint.
 	covered      []string
-	fingerprints []func(position int) uint64
+	fingerprints []cycle.Fingerprint
 	// known has nil for nodes that pass those.
 	known catalog.Table[uint64, *fwk.Status]
 }
@@ -62,7 +61,7 @@ func (l *likeness) refusalOf(position int) *fwk.Status {
 }
 
 // fingerprintOf returns all that a filter can see of a node, or nil if that is nothing.
-func fingerprintOf(c *cycle.Cycle, plugin string) (fingerprint func(position int) uint64, known bool) {
+func fingerprintOf(c *cycle.Cycle, plugin string) (_ cycle.Fingerprint, known bool) {
 	vitals := c.Vitals()
 	switch plugin {
 	case names.VolumeZonePin:
@@ -79,21 +78,29 @@ func fingerprintOf(c *cycle.Cycle, plugin string) (fingerprint func(position int
 	case stock.NodeResourcesFit:
 		return resourcesFingerprint(c), true
 	}
-	fingerprint = c.Fingerprints.Get(plugin)
-	return fingerprint, fingerprint != nil
+	if prepare := c.Fingerprints.Get(plugin); prepare != nil {
+		return prepare(), true
+	}
+	return nil, false
 }
 
 // resourcesFingerprint says of each request whether a node has it free, and whether it would if it were empty.
-func resourcesFingerprint(c *cycle.Cycle) func(position int) uint64 {
+func resourcesFingerprint(c *cycle.Cycle) cycle.Fingerprint {
 	all, vitals := c.Info.CalculateResource().Resource, c.Vitals()
-	requests, others := snapshot.AmountsOf(all, 1), slices.Collect(maps.Keys(all.GetScalarResources()))
+	requests := snapshot.AmountsOf(all, 1)
+	var others []cycle.Fingerprint
+	for name, amount := range all.GetScalarResources() {
+		capacity := c.Capacity(name)
+		others = append(others, func(position int) uint64 {
+			// A resource that a node does not list may be left to a device class.
+			allocatable, free := capacity(position)
+			return bit(allocatable > 0)<<2 | bit(amount > allocatable)<<1 | bit(amount > free)
+		})
+	}
 	return func(position int) uint64 {
 		hash := requests.Exceeding(&vitals[position].Free)<<len(requests) | requests.Exceeding(&vitals[position].Allocatable)
-		for _, name := range others {
-			node, amount := c.Nodes[position], snapshot.Amount(all, name)
-			// A resource that a node does not list may be left to a device class.
-			allocatable := snapshot.Amount(node.GetAllocatable(), name)
-			hash = cycle.Mix(hash, bit(allocatable > 0)<<2|bit(amount > allocatable)<<1|bit(amount > snapshot.Free(node, name)))
+		for _, other := range others {
+			hash = cycle.Mix(hash, other(position))
 		}
 		return hash
 	}

@@ -62,11 +62,11 @@ func (u *Unfit) Report(preemptible []int) error {
 			status = tallies.Get(u.statuses[position]).final
 		}
 		if status != commonest.final {
-			listed[u.Topology.Node(position).Name] = status
+			listed[u.Topology.Names()[position]] = status
 		}
 	}
 	for _, position := range preemptible {
-		listed[u.Topology.Node(position).Name] = u.statuses[position]
+		listed[u.Topology.Names()[position]] = u.statuses[position]
 	}
 	diagnosis.NodeToStatus = framework.NewNodeToStatus(listed, commonest.final)
 	return &framework.FitError{Pod: u.Pod, NumAllNodes: len(u.Nodes), Diagnosis: diagnosis}

@@ -45,6 +45,9 @@ func (v *verdicts) record(position int, status *fwk.Status) {
 // judge gives each of the nodes a verdict.
 func (v *verdicts) judge(positions []int) {
 	unknown := v.shareRefusals(positions)
+	if len(unknown) == 0 {
+		return
+	}
 	statuses := make([]*fwk.Status, len(unknown))
 	filterWorkers.Until(v.ctx, len(unknown), func(i int) {
 		statuses[i] = v.framework.RunFilterPluginsWithNominatedPods(v.ctx, v.state, v.Pod, v.Nodes[unknown[i]])

@@ -78,7 +78,7 @@ func (e *estimator) estimate(c *cycle.Cycle, positions []int) []estimate {
 		pods = pods[slices.IndexFunc(pods, func(pod snapshot.Victim) bool { return pod.Priority < priority }):]
 		found := estimate{position: position}
 		// Any other filter came first, or has nothing to do with requests.
-		if refusal := c.Refusal(position); refusal.Plugin() == stock.NodeResourcesFit {
+		if refusal := c.Refused[position]; refusal.Plugin() == stock.NodeResourcesFit {
 			free, lacking := c.Vitals()[position].Free, deviceLacking(all, refusal, c.Nodes[position])
 			if !found.evictFor(requests, free.Minus(e.promised[position]), lacking, pods) {
 				if !found.evictFor(requests, free, lacking, pods) {

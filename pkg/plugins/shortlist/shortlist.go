@@ -44,7 +44,7 @@ func (s *Shortlister) Narrow(ctx context.Context, c *cycle.Cycle, state fwk.Cycl
 	var kept []int
 	nominatedStatus := fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 	if nominated, ok := c.Topology.Position(pod.Status.NominatedNodeName); ok && slices.Contains(preemptible, nominated) {
-		kept, nominatedStatus = []int{nominated}, c.Refusal(nominated)
+		kept, nominatedStatus = []int{nominated}, c.Refused[nominated]
 	}
 	if eligible, _ := s.stock.PodEligibleToPreemptOthers(ctx, pod, nominatedStatus); !eligible {
 		return kept

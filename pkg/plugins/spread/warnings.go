@@ -62,8 +62,8 @@ func (r *ranking) whyNot(zone int) string {
 	for _, position := range r.candidates[zone] {
 		switch {
 		case !r.Selects(position):
-		case r.Refusal != nil && r.Refusal(position) != nil:
-			refused[strings.Join(r.Refusal(position).Reasons(), ", ")]++
+		case r.Refused != nil && r.Refused[position] != nil:
+			refused[strings.Join(r.Refused[position].Reasons(), ", ")]++
 		case r.Harm(position) > 0:
 			needed = append(needed, memberNames(r.Displaced(position))...)
 		default:
@@ -73,7 +73,7 @@ func (r *ranking) whyNot(zone int) string {
 	switch {
 	case open && r.Pod.Status.NominatedNodeName != "":
 		return "an earlier attempt nominated the pod to node " + r.Pod.Status.NominatedNodeName
-	case open && r.Refusal == nil:
+	case open && r.Refused == nil:
 		return "a filter, an extender or the pod's own preferences ruled it out"
 	case open:
 		return "the pod's own preferences rank that zone lower"

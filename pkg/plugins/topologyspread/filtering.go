@@ -62,13 +62,15 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, _ 
 	if len(s.trials) == 0 {
 		return nil, cycle.Skip()
 	}
-	c.Fingerprint(p.Name(), func(position int) (hash uint64) {
-		for _, t := range s.trials {
-			hash = t.fingerprint(hash, position)
-		}
-		return hash
-	})
+	c.OfferFingerprint(p.Name(), func() cycle.Fingerprint { return s.fingerprint })
 	return nil, nil
+}
+
+func (s *filterState) fingerprint(position int) (hash uint64) {
+	for _, t := range s.trials {
+		hash = t.fingerprint(hash, position)
+	}
+	return hash
 }
 
 // Filter implements fwk.FilterPlugin.
