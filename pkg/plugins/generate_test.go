@@ -22,7 +22,9 @@ const (
 // generator makes clusters in which the stock filters have as much as possible to disagree about.
 type generator struct {
 	*rand.Rand
-	nodes   []string
+	nodes []string
+	// mild leaves out most of the neighbours' required terms, a hundred of which would refuse every pod.
+	mild    bool
 	objects []runtime.Object
 }
 
@@ -34,26 +36,36 @@ func (g *generator) zone() string { return g.pick("zone-a", "zone-b", "zone-c") 
 
 // generate returns a cluster and, as its last object, the pod to place.
 func generate(seed uint64) ([]runtime.Object, *v1.Pod) {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), objects: f.Classes()}
-	for _, ns := range []f.Namespace{home, away} {
-		object := ns.Object()
-		object.Labels = map[string]string{"team": string(ns)}
-		g.objects = append(g.objects, object)
-	}
+	g := newGenerator(seed)
 	for i := range g.pick(2, 4, 6, 9, 14, 120) {
 		g.addNode(fmt.Sprint(g.pick("a", "b", "c"), i))
 	}
 	for i := range g.IntN(14) {
 		g.addNeighbour(fmt.Sprint("neighbour-", i))
 	}
-	pod := home.Pod("subject", g.labels(), g.affinity(2), g.spread)
-	if g.oneIn(5) {
-		pod.Spec.NodeSelector = map[string]string{rack: g.pick("r0", "r1")}
-	}
+	pod := g.subject("subject")
 	for i := range g.pick(0, 0, 1, 1, 2) {
 		g.addVolume(pod, fmt.Sprint("v", i))
 	}
 	return append(g.objects, pod), pod
+}
+
+func newGenerator(seed uint64) *generator {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), objects: f.Classes()}
+	for _, ns := range []f.Namespace{home, away} {
+		object := ns.Object()
+		object.Labels = map[string]string{"team": string(ns)}
+		g.objects = append(g.objects, object)
+	}
+	return g
+}
+
+func (g *generator) subject(name string) *v1.Pod {
+	pod := home.Pod(name, g.labels(), g.affinity(2), g.spread)
+	if g.oneIn(5) {
+		pod.Spec.NodeSelector = map[string]string{rack: g.pick("r0", "r1")}
+	}
+	return pod
 }
 
 func (g *generator) addNode(name string) {
@@ -78,7 +90,11 @@ func (g *generator) addNode(name string) {
 }
 
 func (g *generator) addNeighbour(name string) {
-	pod := g.pick(home, home, away).Pod(name, g.labels(), g.affinity(5), f.On(g.pick(g.nodes...)))
+	rarity := 5
+	if g.mild {
+		rarity = 60
+	}
+	pod := g.pick(home, home, away).Pod(name, g.labels(), g.affinity(rarity), f.On(g.pick(g.nodes...)))
 	switch g.IntN(8) {
 	case 0:
 		pod.DeletionTimestamp = new(metav1.Now())

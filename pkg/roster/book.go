@@ -130,7 +130,7 @@ func (b *Book) newRoster(at seats.Moment, scope Scope) *Roster {
 		list = b.index.InFamily
 	}
 	all := list(ref)
-	r := newRoster(at, scope, all)
+	r := New(at, scope, all)
 	if len(all) >= fewestWorthKeeping {
 		b.kept[scope], b.held = r, b.held+len(r.Locations())+fewestWorthKeeping
 		b.byRef.Add(ref, r)

@@ -225,7 +225,8 @@ func (r *Roster) update(at seats.Moment) {
 	r.stale = map[members.ID]*members.Member{}
 }
 
-func newRoster(at seats.Moment, scope Scope, all []*members.Member) *Roster {
+// New counts those of some members that the scope has, once. It sorts them in place.
+func New(at seats.Moment, scope Scope, all []*members.Member) *Roster {
 	r := &Roster{
 		scope: scope, expected: map[members.ID]int{}, stale: map[members.ID]*members.Member{},
 		at: at.Now, topology: at.Topology, nodeVersion: at.NodeVersion,

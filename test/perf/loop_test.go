@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -33,6 +34,8 @@ import (
 
 var profileFlag = flag.String("profile", "", "a file for a CPU profile of the last shape's timed part; stock is then left out")
 
+var silence = sync.OnceFunc(func() { klog.SetLoggerWithOptions(logr.Discard(), klog.ContextualLogger(true)) })
+
 // cost is what a measured pod took.
 type cost struct {
 	cpu, wall time.Duration
@@ -43,11 +46,12 @@ type cost struct {
 type loop struct {
 	*memoryAPI
 	scheduler *scheduler.Scheduler
-	// refused counts the pods that have failed at least once.
-	refused atomic.Int64
+	// tried counts the pods that have had their first cycle, and retries the later cycles that failed.
+	tried, retries atomic.Int64
 }
 
-func newLoop(ctx context.Context, b *testing.B, s *scene, config Config) *loop {
+func newLoop(ctx context.Context, b testing.TB, s *scene, config Config) *loop {
+	silence()
 	file, err := options.LoadConfigFromFile(klog.Background(), writeYAML(b, b.TempDir(), "config.yaml", config.File(names.Scheduler)))
 	require.NoError(b, err)
 	l, suite := &loop{memoryAPI: newMemoryAPI(s.objects)}, plugins.NewSuite(file)
@@ -60,10 +64,19 @@ func newLoop(ctx context.Context, b *testing.B, s *scene, config Config) *loop {
 	require.NoError(b, placeholders.Attach(ctx, l.scheduler, suite, l.memoryAPI, informers))
 	handleFailure := l.scheduler.FailureHandler
 	l.scheduler.FailureHandler = func(ctx context.Context, fw framework.Framework, pod *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
-		first := pod.Attempts == 1
-		if handleFailure(ctx, fw, pod, status, nomination, start); first {
-			l.refused.Add(1)
+		if pod.Attempts > 1 {
+			l.retries.Add(1)
 		}
+		handleFailure(ctx, fw, pod, status, nomination, start)
+	}
+	nextPod, first := l.scheduler.NextPod, false
+	l.scheduler.NextPod = func(logger klog.Logger) (*framework.QueuedPodInfo, error) {
+		if first {
+			l.tried.Add(1)
+		}
+		pod, err := nextPod(logger)
+		first = pod != nil && pod.Attempts == 1
+		return pod, err
 	}
 	informers.Start(ctx.Done())
 	informers.WaitForCacheSync(ctx.Done())
@@ -73,7 +86,6 @@ func newLoop(ctx context.Context, b *testing.B, s *scene, config Config) *loop {
 
 // measure plays a scene. The first pod is not timed: its cycle indexes the cluster, once in a scheduler's life.
 func measure(b *testing.B, s *scene, config Config) cost {
-	klog.SetLoggerWithOptions(logr.Discard(), klog.ContextualLogger(true))
 	ctx, cancel := context.WithCancel(b.Context())
 	defer cancel()
 	// A collection takes as long as a thousand cycles, so a short run would have none or one. It is charged by the byte instead.
@@ -102,7 +114,7 @@ func measure(b *testing.B, s *scene, config Config) cost {
 	for _, pod := range s.waiting {
 		l.create(pod)
 	}
-	await(b, func() bool { return l.refused.Load() >= int64(len(s.waiting)) })
+	await(b, func() bool { return l.tried.Load() >= int64(len(s.waiting)) })
 	l.submit(b, s, s.pods[:1])
 	perByte := collectionCost()
 
@@ -121,10 +133,10 @@ func measure(b *testing.B, s *scene, config Config) cost {
 }
 
 // submit returns once each pod has a node or, where the scene expects that, has been refused.
-func (l *loop) submit(b *testing.B, s *scene, pods []*v1.Pod) {
+func (l *loop) submit(b testing.TB, s *scene, pods []*v1.Pod) {
 	done := l.bound.Load
 	if s.refused {
-		done = func() int64 { return l.bound.Load() + l.refused.Load() }
+		done = l.tried.Load
 	}
 	wanted := done() + int64(len(pods))
 	for _, pod := range pods {
@@ -134,7 +146,7 @@ func (l *loop) submit(b *testing.B, s *scene, pods []*v1.Pod) {
 	await(b, func() bool { return done() >= wanted })
 }
 
-func await(b *testing.B, done func() bool) {
+func await(b testing.TB, done func() bool) {
 	require.NoError(b, wait.PollUntilContextTimeout(b.Context(), 2*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) { return done(), nil }))
 }
 

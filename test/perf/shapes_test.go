@@ -82,11 +82,16 @@ func besidePreemptors() *scene {
 	return besideWaiting(s)
 }
 
-// besideJobPods has a sibling end each second. The pods select no node, so that cannot help them.
-func besideJobPods() *scene {
-	s := usualScene().with(herd{kind: job, size: 1100, timed: 1000, rules: func(app string) []f.PodOption {
+// jobSelectingNoNode has pods that wait, and that no sibling's end can help.
+func jobSelectingNoNode(waiting, running int) herd {
+	return herd{kind: job, size: waiting + running, timed: waiting, rules: func(app string) []f.PodOption {
 		return []f.PodOption{f.Spread(app, f.Zone, v1.ScheduleAnyway), f.NodeSelector(poolLabel, "gone"), f.PriorityValue(10)}
-	}})
+	}}
+}
+
+// besideJobPods has a sibling end each second.
+func besideJobPods() *scene {
+	s := usualScene().with(jobSelectingNoNode(1000, 100))
 	siblings := s.objects[len(s.objects)-100:]
 	s.tick, s.onTick = time.Second, func(l *loop, count int) { l.delete(string(Measured), siblings[count%100].(*v1.Pod).Name) }
 	return besideWaiting(s)

@@ -132,7 +132,7 @@ func upstreamCase(b *testing.B, w Workload) testCase {
 	return tc
 }
 
-func writeYAML[T []testCase | *cluster.Config | Result](b *testing.B, dir, name string, value T) string {
+func writeYAML[T []testCase | *cluster.Config | Result](b testing.TB, dir, name string, value T) string {
 	text, err := yaml.Marshal(value)
 	require.NoError(b, err)
 	path := filepath.Join(dir, name)

@@ -1,0 +1,91 @@
+package plugins_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
+	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
+	"github.com/zonal-scheduler/zonal-scheduler/test/sandboxtest"
+)
+
+const gpu v1.ResourceName = "example.org/gpu"
+
+// crowded returns full nodes, few enough that stock tries them all, and a pod that has to preempt.
+func crowded(seed uint64) ([]runtime.Object, *v1.Pod) {
+	g := newGenerator(seed)
+	withGPUs := func(t *v1.PodTemplateSpec) {
+		t.Spec.Containers[0].Resources.Requests[gpu] = resource.MustParse(g.pick("0", "0", "1", "2"))
+	}
+	for i := range 30 {
+		node := f.Node(fmt.Sprint(g.pick("a", "b", "c"), i))
+		node.Status.Allocatable[gpu] = resource.MustParse("4")
+		g.objects = append(g.objects, node)
+		for left := 8; left > 0; {
+			cpus := min(left, g.pick(1, 1, 2, 3))
+			left -= cpus
+			pod := home.Pod(fmt.Sprint("on-", i, "-", left), f.On(node.Name), f.CPU(fmt.Sprint(cpus)), withGPUs, g.labels(), f.PriorityValue(g.pick[int32](-5, 0, 1, 2, 3, 10)))
+			pod.Status.StartTime = new(metav1.Unix(int64(len(g.objects)), 0))
+			g.objects = append(g.objects, pod)
+		}
+		if g.oneIn(6) {
+			nominee := home.Pod(fmt.Sprint("nominee-", i), f.CPU("2"), f.PriorityValue(g.pick[int32](4, 6)))
+			nominee.Status.NominatedNodeName = node.Name
+			g.objects = append(g.objects, nominee)
+		}
+	}
+	if g.oneIn(3) {
+		g.objects = append(g.objects, &policyv1.PodDisruptionBudget{Namespace: string(home), Name: "db", Spec: policyv1.PodDisruptionBudgetSpec{Selector: g.selector()}})
+	}
+	pod := home.Pod("subject", f.CPU(g.pick("1", "3", "5")), withGPUs, f.PriorityValue(5), g.pick(f.Apart("web", f.Host), g.spread, f.With(), f.With()))
+	return append(g.objects, pod), pod
+}
+
+func TestVictimsAreNoMoreImportantOrNumerousThanStocks(t *testing.T) {
+	preempted := 0
+	for seed := range uint64(300) {
+		objects, pod := crowded(seed)
+		box := sandboxtest.New(t, objects...)
+		priorities := func(profile string) (highest int32, count int, sum int32) {
+			trial, err := box.Try(box.Ctx, pod, profile)
+			require.NoError(t, err)
+			_, victims, err := trial.Preempt(box.Ctx)
+			require.NoError(t, err)
+			for _, victim := range victims {
+				sum += *victim.Spec.Priority
+			}
+			if len(victims) == 0 {
+				return 0, 0, 0
+			}
+			return *victims[0].Spec.Priority, len(victims), sum
+		}
+		wantHighest, wantCount, wantSum := priorities(sandbox.Stock)
+		highest, count, sum := priorities(sandbox.Ours)
+		require.Equal(t, []int{int(wantHighest), wantCount, int(wantSum)}, []int{int(highest), count, int(sum)}, "seed %d", seed)
+		preempted += min(1, count)
+	}
+	require.Greater(t, preempted, 200)
+}
+
+func TestClaimForOnePodStaysInUseWhileOthersAreHidden(t *testing.T) {
+	single := home.Disk("single", nil)
+	for _, object := range single {
+		if claim, ok := object.(*v1.PersistentVolumeClaim); ok {
+			claim.Spec.AccessModes = []v1.PersistentVolumeAccessMode{v1.ReadWriteOncePod}
+		}
+	}
+	box := sandboxtest.With(t, [][]runtime.Object{f.Nodes("a1"), single, home.Disk("usual", nil), home.Disk("next", nil)}, home.Pod("first", f.On("a1"), f.Mounts("single", "usual")))
+	require.NotEmpty(t, box.Schedule(home.Pod("next", f.Mounts("next"))).Node)
+	nodes := box.Framework(sandbox.Ours).SnapshotSharedLister().NodeInfos()
+	node, err := nodes.Get("a1")
+	require.NoError(t, err)
+	require.Equal(t, map[string]int{string(home) + "/single": 1}, node.GetPVCRefCounts())
+	require.Empty(t, box.Schedule(home.Pod("second", f.Mounts("single"))).Node)
+}

@@ -1,0 +1,63 @@
+package requeue
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// storm retries pods that always fail, and that an event queues again at once, as a scheduler with nothing else to do would.
+func storm(pods []*v1.Pod, cost, length time.Duration) (busy time.Duration, attempts map[types.UID]int) {
+	queue := make(chan *v1.Pod, 2*len(pods))
+	enqueue := func(pods []*v1.Pod) {
+		for _, pod := range pods {
+			queue <- pod
+		}
+	}
+	throttle := NewThrottle(enqueue)
+	enqueue(pods)
+	attempts = map[types.UID]int{}
+	for start := time.Now(); time.Since(start) < length; {
+		if pod := <-queue; throttle.Admit(pod, func() {}) {
+			began := time.Now()
+			time.Sleep(cost)
+			throttle.Charge(began)
+			busy, attempts[pod.UID] = busy+cost, attempts[pod.UID]+1
+			enqueue([]*v1.Pod{pod})
+		}
+	}
+	return busy, attempts
+}
+
+func TestFailingRetriesTakeHalfOfTheTimeAndAllGetTheirTurn(t *testing.T) {
+	for _, cost := range []time.Duration{time.Millisecond, 50 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			pods := []*v1.Pod{{UID: "lowly"}}
+			for i := range 500 {
+				pods = append(pods, &v1.Pod{UID: types.UID(fmt.Sprint(i)), Spec: v1.PodSpec{Priority: new(int32(10))}})
+			}
+			busy, attempts := storm(pods, cost, time.Minute)
+			require.InDelta(t, 0.5, busy.Minutes(), 0.03)
+			require.Len(t, attempts, len(pods))
+			require.Greater(t, attempts["lowly"], attempts["0"], "a short line moves faster than a long one")
+		})
+	}
+}
+
+func TestFewRetriesAreNotPostponed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		throttle := NewThrottle(nil)
+		for range 1000 {
+			require.True(t, throttle.Admit(&v1.Pod{}, nil))
+			began := time.Now()
+			time.Sleep(10 * time.Millisecond)
+			throttle.Charge(began)
+			time.Sleep(11 * time.Millisecond)
+		}
+	})
+}
