@@ -84,7 +84,7 @@ func (s *Sandbox) bindsImmediately(claim *v1.PersistentVolumeClaim) bool {
 
 // bindImmediately gives a claim a free volume, or else lets its class make one later, where the pod fits.
 func (s *Sandbox) bindImmediately(ctx context.Context, claim *v1.PersistentVolumeClaim) (delayedClass string, err error) {
-	volume, err := matchingVolume(claim, s.volumesOfClass(claim), nil)
+	volume, err := s.matchingVolume(claim, nil)
 	if err != nil {
 		return "", err
 	}
@@ -104,22 +104,15 @@ func (s *Sandbox) bindImmediately(ctx context.Context, claim *v1.PersistentVolum
 	return "", nil
 }
 
-// volumesOfClass returns the volumes of a claim's class, in no order.
-func (s *Sandbox) volumesOfClass(claim *v1.PersistentVolumeClaim) []*v1.PersistentVolume {
-	volumes, _ := s.Informers.Core().V1().PersistentVolumes().Lister().List(labels.Everything()) // listing a store cannot fail
-	class := storage.GetPersistentVolumeClaimClass(claim)
-	return slices.DeleteFunc(volumes, func(volume *v1.PersistentVolume) bool { return storage.GetPersistentVolumeClass(volume) != class })
-}
-
 // matchingVolume returns the one that the claim would get, or nil. The node is nil for Immediate binding.
-func matchingVolume(claim *v1.PersistentVolumeClaim, volumes []*v1.PersistentVolume, node *v1.Node) (*v1.PersistentVolume, error) {
-	var free []*v1.PersistentVolume
-	for _, volume := range volumes {
-		// FindMatchingVolume leaves the access modes to its caller unless it is given a node.
-		if (volume.Spec.ClaimRef == nil || storage.IsVolumeBoundToClaim(volume, claim)) && storage.CheckAccessModes(claim, volume) {
-			free = append(free, volume)
-		}
+func (s *Sandbox) matchingVolume(claim *v1.PersistentVolumeClaim, node *v1.Node) (*v1.PersistentVolume, error) {
+	class := storage.GetPersistentVolumeClaimClass(claim)
+	free := s.Index.Volumes.Free(class)
+	if volume := s.Index.Volumes.Locate(claim).Volume; volume != nil && storage.IsVolumeBoundToClaim(volume, claim) && storage.GetPersistentVolumeClass(volume) == class {
+		free = append(free, volume)
 	}
+	// FindMatchingVolume leaves the access modes to its caller unless it is given a node.
+	free = slices.DeleteFunc(free, func(volume *v1.PersistentVolume) bool { return !storage.CheckAccessModes(claim, volume) })
 	slices.SortFunc(free, func(a, b *v1.PersistentVolume) int { return cmp.Compare(a.Name, b.Name) })
 	return storage.FindMatchingVolume(claim, free, node, nil, node != nil, true)
 }
@@ -135,13 +128,12 @@ func (s *Sandbox) Bind(ctx context.Context, pod *v1.Pod, node *v1.Node) error {
 // BindClaims gives each of a pod's unbound claims a free volume that the node can use, or else a new one.
 func (s *Sandbox) BindClaims(ctx context.Context, pod *v1.Pod, node *v1.Node) error {
 	for _, claim := range s.unboundClaims(pod) {
-		volumes := s.volumesOfClass(claim)
-		volume, err := matchingVolume(claim, volumes, node)
+		volume, err := s.matchingVolume(claim, node)
 		if err != nil {
 			return err
 		}
 		if volume == nil {
-			volume = s.newVolume(claim, node, volumes)
+			volume = s.newVolume(claim, node)
 		}
 		if err := s.bindClaim(ctx, claim, volume); err != nil {
 			return err
@@ -157,19 +149,9 @@ func IsProvisioned(claim reach.Claim) bool {
 	return claim.Volume.Name == provisionedName(claim.PersistentVolumeClaim)
 }
 
-// newVolume is restricted on the same keys as the newest volume of its class, which shows what the driver writes now.
-// Without one, it is restricted to the node's zone.
-func (s *Sandbox) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node, ofClass []*v1.PersistentVolume) *v1.PersistentVolume {
-	className, keys := storage.GetPersistentVolumeClaimClass(claim), s.Settings.ZoneKeys
-	if len(ofClass) > 0 {
-		newest := slices.MaxFunc(ofClass, func(a, b *v1.PersistentVolume) int {
-			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-		})
-		keys = nil
-		for _, requirement := range slices.Concat(reach.Claim{Volume: newest}.Demands()...) {
-			keys = append(keys, requirement.Key)
-		}
-	}
+// newVolume is restricted to where the node is.
+func (s *Sandbox) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node) *v1.PersistentVolume {
+	className := storage.GetPersistentVolumeClaimClass(claim)
 	volume := &v1.PersistentVolume{
 		Name: provisionedName(claim), UID: NewUID(),
 		Spec: v1.PersistentVolumeSpec{StorageClassName: className, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests},
@@ -178,7 +160,7 @@ func (s *Sandbox) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node, ofCl
 		volume.Spec.CSI = &v1.CSIPersistentVolumeSource{Driver: class.Provisioner, VolumeHandle: volume.Name}
 	}
 	var term v1.NodeSelectorTerm
-	for _, key := range keys {
+	for _, key := range s.topologyKeysFor(className) {
 		if value, ok := node.Labels[key]; ok {
 			term.MatchExpressions = append(term.MatchExpressions, v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{value}})
 		}
