@@ -13,58 +13,81 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 )
 
 // budget is a PodDisruptionBudget and how many ready pods it insists on.
 type budget struct {
 	*policyv1.PodDisruptionBudget
-	selector labels.Selector
-	needed   int
+	selection fwk.AffinityTerm
+	needed    int
 }
 
 func (w *world) readBudgets() {
 	if w.budgets != nil {
 		return
 	}
-	w.budgets = map[string][]budget{}
+	w.budgets = catalog.New[*budget]()
 	all, _ := w.box.Informers.Policy().V1().PodDisruptionBudgets().Lister().List(labels.Everything()) // listing a store cannot fail
 	if len(all) == 0 {
 		w.assume("There is no PodDisruptionBudget: none was found.")
 	}
+	var budgets []*budget
 	for _, pdb := range all {
 		selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
 		if !w.check(err) {
 			return
 		}
-		b := budget{pdb, selector, int(pdb.Status.DesiredHealthy)}
-		// The controller has not seen a budget from a file, nor the replicas of this change.
-		if more := w.rescaledUnder(b); pdb.Status.ObservedGeneration == 0 || more != 0 {
-			expected := w.expectedUnder(b) + more
-			if pdb.Spec.MaxUnavailable != nil {
-				b.needed, err = intstr.GetScaledValueFromIntOrPercent(pdb.Spec.MaxUnavailable, expected, true)
-				b.needed = expected - b.needed
-			} else if pdb.Spec.MinAvailable != nil {
-				b.needed, err = intstr.GetScaledValueFromIntOrPercent(pdb.Spec.MinAvailable, expected, true)
+		b := &budget{pdb, fwk.AffinityTerm{Namespaces: sets.New(pdb.Namespace), Selector: selector, NamespaceSelector: labels.Nothing()}, int(pdb.Status.DesiredHealthy)}
+		// The catalog files a selector as a pod's affinity term.
+		w.budgets.Add(b, &framework.PodInfo{Pod: &v1.Pod{}, RequiredAffinityTerms: []fwk.AffinityTerm{b.selection}})
+		budgets = append(budgets, b)
+	}
+	covered, more := map[*budget]int{}, map[*budget]int{}
+	if slices.ContainsFunc(budgets, (*budget).isUnobserved) {
+		for _, pod := range w.podsBefore {
+			for _, b := range w.budgetsOver(pod) {
+				covered[b]++
 			}
-			w.check(err)
 		}
-		w.budgets[pdb.Namespace] = append(w.budgets[pdb.Namespace], b)
+	}
+	for _, r := range w.rescaled {
+		for _, b := range w.budgetsOver(&v1.Pod{Namespace: r.namespace, Labels: r.podLabels}) {
+			more[b] += int(r.more)
+		}
+	}
+	// The controller has not seen a budget from a file, nor the replicas of this change.
+	for _, b := range budgets {
+		if b.isUnobserved() {
+			w.check(b.expect(covered[b] + more[b]))
+		} else if more[b] != 0 {
+			w.check(b.expect(int(b.Status.ExpectedPods) + more[b]))
+		}
 	}
 }
 
-// expectedUnder returns how many pods a budget covered before the change.
-func (w *world) expectedUnder(b budget) (expected int) {
-	if b.Status.ObservedGeneration != 0 {
-		return int(b.Status.ExpectedPods)
+func (b *budget) isUnobserved() bool { return b.Status.ObservedGeneration == 0 }
+
+// expect works out what the budget needs if it covers that many pods.
+func (b *budget) expect(pods int) (err error) {
+	if b.Spec.MaxUnavailable != nil {
+		b.needed, err = intstr.GetScaledValueFromIntOrPercent(b.Spec.MaxUnavailable, pods, true)
+		b.needed = pods - b.needed
+	} else if b.Spec.MinAvailable != nil {
+		b.needed, err = intstr.GetScaledValueFromIntOrPercent(b.Spec.MinAvailable, pods, true)
 	}
-	for _, pod := range w.podsBefore[b.Namespace] {
-		if b.selector.Matches(labels.Set(pod.Labels)) {
-			expected++
-		}
+	return err
+}
+
+// budgetsOver returns those that select a pod, in no order.
+func (w *world) budgetsOver(pod *v1.Pod) []*budget {
+	if w.budgets == nil {
+		return nil
 	}
-	return expected
+	return slices.DeleteFunc(slices.Collect(w.budgets.Selecting(pod)), func(b *budget) bool { return !b.selection.Matches(pod, nil) })
 }
 
 // rescaling is the replicas that a change adds to a workload, or takes away.
@@ -74,37 +97,48 @@ type rescaling struct {
 	more      int32
 }
 
-func (w *world) rescaledUnder(b budget) (more int) {
-	for _, r := range w.rescaled {
-		if r.namespace == b.Namespace && b.selector.Matches(r.podLabels) {
-			more += int(r.more)
-		}
-	}
-	return more
+func (b *budget) counts(pod *v1.Pod) bool {
+	return b.selection.Matches(pod, nil) && pod.DeletionTimestamp == nil && podutil.IsPodReady(pod)
 }
 
-func (w *world) readyUnder(b budget) (ready int) {
-	moment, err := w.box.Moment()
-	if !w.check(err) {
-		return 0
-	}
-	term := fwk.AffinityTerm{Namespaces: sets.New(b.Namespace), Selector: b.selector, NamespaceSelector: labels.Nothing()}
-	for placed := range moment.Pods.SelectedBy(term) {
-		if pod := placed.Info().GetPod(); term.Matches(pod, nil) && pod.DeletionTimestamp == nil && podutil.IsPodReady(pod) {
-			ready++
+func (w *world) readyUnder(b *budget) int {
+	if w.ready[b] == nil {
+		moment, err := w.box.Moment()
+		if !w.check(err) {
+			return 0
+		}
+		w.ready[b] = sets.New[string]()
+		for placed := range moment.Pods.SelectedBy(b.selection) {
+			if pod := placed.Info().GetPod(); b.counts(pod) {
+				w.ready[b].Insert(pod.Name)
+			}
 		}
 	}
-	return ready
+	return w.ready[b].Len()
+}
+
+// grounds are what the Eviction API has refused a pod on. It refuses the next pod with the same, until something changes.
+type grounds struct {
+	// budget is nil if there are several.
+	budget  *budget
+	budgets int
+	ready   bool
+}
+
+func (w *world) groundsOf(pod *v1.Pod) grounds {
+	budgets := w.budgetsOver(pod)
+	if len(budgets) == 1 {
+		return grounds{budgets[0], 1, podutil.IsPodReady(pod)}
+	}
+	return grounds{budgets: len(budgets)}
 }
 
 // refusal returns why the Eviction API would refuse, or nil.
 func (w *world) refusal(pod *v1.Pod) *Blocker {
-	var b budget
+	var b *budget
 	var covering []string
-	for _, candidate := range w.budgets[pod.Namespace] {
-		if candidate.selector.Matches(labels.Set(pod.Labels)) {
-			b, covering = candidate, append(covering, candidate.Name)
-		}
+	for _, b = range w.budgetsOver(pod) {
+		covering = append(covering, b.Name)
 	}
 	if len(covering) == 0 || pod.DeletionTimestamp != nil || pod.Status.Phase == v1.PodPending {
 		return nil

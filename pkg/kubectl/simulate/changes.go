@@ -84,7 +84,7 @@ func (w *world) admitScale(workload members.Ref, replicas int32, old *int32, tem
 func (w *world) resume(workload members.Ref) {
 	switch workload.Kind {
 	case members.KindStatefulSet:
-		if set := w.statefulSet(workload.Namespace, workload.Name); set != nil {
+		if set := w.statefulSet(workload.Namespace, workload.Name); set != nil && !w.managed.Has(workload) {
 			w.putStatefulSet(set.DeepCopy(), set)
 		}
 	case members.KindDeployment:

@@ -25,14 +25,19 @@ func (w *world) drain(names []string) []*v1.Pod {
 		}
 	}
 	w.readBudgets()
-	left := slices.Clone(pods)
-	w.shuffle(left)
-	for before := -1; len(left) != before && w.err == nil; w.settle() {
-		before = len(left)
-		left = w.evictAllowed(left)
+	inTurn := slices.Clone(pods)
+	w.shuffle(inTurn)
+	var left streaks[grounds]
+	for _, pod := range inTurn {
+		left.add(grounds{}, pod)
 	}
-	slices.SortFunc(left, byName)
-	for _, pod := range left {
+	for before := -1; left.count() != before && w.err == nil; w.settle() {
+		before = left.count()
+		if left = w.evictAllowed(left); left.count() == before {
+			left.narrow(func(pods []*v1.Pod) []*v1.Pod { return slices.DeleteFunc(pods, w.isGone) })
+		}
+	}
+	for _, pod := range slices.SortedFunc(slices.Values(left.pods()), byName) {
 		if blocker := w.refusal(pod); blocker != nil {
 			w.block(*blocker)
 		}
@@ -41,20 +46,25 @@ func (w *world) drain(names []string) []*v1.Pod {
 }
 
 // evictAllowed returns the pods that the budgets keep for now.
-func (w *world) evictAllowed(pods []*v1.Pod) (left []*v1.Pod) {
+func (w *world) evictAllowed(pods streaks[grounds]) (left streaks[grounds]) {
 	evictedFrom := map[members.Ref]string{}
 	// A member has no seat until it is evicted, and by then the successor of another pod may have taken its room.
 	outrun := w.chance != nil && w.chance.IntN(2) == 0
-	for _, pod := range pods {
-		switch member, _ := w.box.Index.MemberOf(pod); {
-		case !w.exists(pod): // its controller or a preemptor has removed it meanwhile
-		case w.refusal(pod) != nil:
-			left = append(left, pod)
-		default:
-			if member != nil && member.Stateful() {
+	for _, s := range pods {
+		for i, pod := range s.pods {
+			if w.isGone(pod) {
+				continue // its controller or a preemptor has removed it meanwhile
+			}
+			if w.refusal(pod) != nil {
+				left.add(w.groundsOf(pod), s.pods[i:]...)
+				break
+			}
+			member, _ := w.box.Index.MemberOf(pod)
+			stateful := member != nil && member.Stateful()
+			if stateful {
 				evictedFrom[member.Group] = pod.Spec.NodeName
 			}
-			if w.evict(pod, ""); outrun && (member == nil || !member.Stateful()) {
+			if w.evict(pod, ""); outrun && !stateful {
 				w.settle()
 			}
 		}
@@ -65,11 +75,13 @@ func (w *world) evictAllowed(pods []*v1.Pod) (left []*v1.Pod) {
 	return left
 }
 
+// obstacle is a Blocker without its node.
+type obstacle struct{ namespace, pod, reason string }
+
 // block lists a pod once for each reason, though an upgrade may meet it on several nodes.
 func (w *world) block(blocker Blocker) {
-	if !slices.ContainsFunc(w.blockers, func(b Blocker) bool {
-		return b.Pod == blocker.Pod && b.Namespace == blocker.Namespace && b.Reason == blocker.Reason
-	}) {
+	if key := (obstacle{blocker.Namespace, blocker.Pod, blocker.Reason}); !w.blocked.Has(key) {
+		w.blocked.Insert(key)
 		w.blockers = append(w.blockers, blocker)
 	}
 }

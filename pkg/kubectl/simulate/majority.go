@@ -54,7 +54,7 @@ func (w *world) lostMajorities(after []quorum.Group) map[members.Ref]Majority {
 		}
 	}
 	for _, g := range after {
-		if count := g.Count(); w.judgedAs[g.Ref].Count().Holds() && g.Replicated() && count.Size > 0 && !count.Holds() {
+		if count := g.Count(); w.judgedAs[g.Ref].count.Holds() && g.Replicated() && count.Size > 0 && !count.Holds() {
 			lost[g.Ref] = Majority{Namespace: g.Namespace, Group: g.String(), Running: count.Ready, Members: count.Size}
 		}
 	}
@@ -68,18 +68,22 @@ func (w *world) lostMajorities(after []quorum.Group) map[members.Ref]Majority {
 
 // noteInterruptions looks at groups just after some of their members have been evicted from a node, or from none by a rollout.
 func (w *world) noteInterruptions(evictedFrom map[members.Ref]string) {
-	survey, err := w.box.Survey()
-	if !w.check(err) {
-		return
-	}
 	for ref, node := range evictedFrom {
 		was, existed := w.judgedAs[ref]
-		if _, known := w.interrupted[was.Ref]; known || !existed || !was.Count().Holds() {
+		if _, known := w.interrupted[was.Ref]; known || !existed || !was.count.Holds() || w.podChanges <= w.safeUntil[was.Ref] {
 			continue
 		}
-		count := survey.Again(was).Count()
+		survey, err := w.box.Survey()
+		if !w.check(err) {
+			return
+		}
+		now := survey.Again(was.Group)
+		count := now.Count()
 		// A member that has neither a pod nor a claim is missing from the survey.
-		count.Size = max(count.Size, w.wantedOf(was))
+		count.Size = max(count.Size, w.wantedOf(was.Group))
+		// A change to a pod takes one ready member away at most, or adds one that is not.
+		largest := quorum.Count{Size: max(len(now.Members), len(was.Members))}
+		w.safeUntil[was.Ref] = w.podChanges + max(0, count.Ready-largest.Majority())/2
 		// Any drain takes one member down, which a group of one or two cannot bear.
 		if !count.Holds() && count.Size-count.Ready > 1 {
 			w.interrupted[was.Ref] = Majority{Namespace: was.Namespace, Group: was.String(), Running: count.Ready, Members: count.Size, Node: node, Rollout: node == ""}

@@ -10,6 +10,7 @@ import (
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
 // workloadOf returns a pod's Deployment, else its controller, else the pod.
@@ -22,6 +23,17 @@ func workloadOf(pod *v1.Pod) members.Ref {
 		return members.Ref{Namespace: pod.Namespace, Kind: members.KindDeployment, Name: name}
 	}
 	return members.Ref{Namespace: pod.Namespace, Kind: controller.Kind, Name: controller.Name}
+}
+
+var byWorkload = sandbox.Lookup[*v1.Pod]{Name: "zonal-scheduler/workload", Key: func(pod *v1.Pod) string { return workloadKey(workloadOf(pod)) }}
+
+func workloadKey(workload members.Ref) string {
+	return workload.Namespace + "/" + workload.Kind + "/" + workload.Name
+}
+
+// podsOf returns a workload's pods, in no order.
+func (w *world) podsOf(workload members.Ref) []*v1.Pod {
+	return byWorkload.Find(w.box.Informers.Core().V1().Pods().Informer(), workloadKey(workload))
 }
 
 // move returns a pod's row in the report, which it starts if need be.
@@ -47,8 +59,9 @@ func (w *world) create(pod *v1.Pod, detail string) {
 	w.assumeOfPod(pod)
 	pod = w.withNamedNode(pod)
 	w.put(pod)
+	w.recount(pod)
 	w.setOutcome(pod, Pending, detail)
-	w.queue = append(w.queue, pod)
+	w.queue.add(w.likenessOf(pod), pod)
 }
 
 // withNamedNode turns the nodeName in a new pod's template into node affinity, so that the scheduler can say whether it runs there.
@@ -79,6 +92,7 @@ func (w *world) remove(pod *v1.Pod, detail string) {
 func (w *world) takeOut(pod *v1.Pod) {
 	w.noteVanishing(pod)
 	w.check(w.box.Remove(pod))
+	w.recount(pod)
 	w.freed = w.freed || pod.Spec.NodeName != ""
 	w.wake(workloadOf(pod))
 }

@@ -19,17 +19,27 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
-// maxRounds is far above the replicas of any StatefulSet, which takes a round for each.
-const maxRounds = 100_000
+// maxRounds is far above what any workload needs, which may take a round for each replica.
+const maxRounds = 4 * MaxReplicas
 
 var errEndless = errors.New("the simulation does not settle")
 
 // queueEarlierPods lets the pods that were Pending before the change compete for what it frees or adds.
 func (w *world) queueEarlierPods() {
-	w.stuck, w.freed = slices.Clone(w.pending), true
+	w.freed = true
 	for _, pod := range w.pending {
-		w.waited.Insert(pod.UID)
+		w.setAside(pod)
 	}
+}
+
+// setAside adds a streak's pods to the stuck ones.
+func (w *world) setAside(pods ...*v1.Pod) {
+	if !w.waited.Has(pods[0].UID) {
+		for _, pod := range pods {
+			w.waited.Insert(pod.UID)
+		}
+	}
+	w.stuck.add(w.likenessOf(pods[0]), pods...)
 }
 
 func (w *world) run(workload members.Ref, controller func() bool) {
@@ -66,51 +76,69 @@ func (w *world) settle() {
 
 // nextBatch takes pods from the queue by priority and then by age. While a member's room is held, it leaves
 // the pods that the hold keeps out, as the member's StatefulSet may have more to bring back first.
-func (w *world) nextBatch() []*v1.Pod {
-	batch := slices.DeleteFunc(w.queue, func(pod *v1.Pod) bool { return !w.exists(pod) })
+func (w *world) nextBatch() streaks[likeness] {
+	batch := w.queue
+	batch.narrow(w.trimGone)
 	w.queue = nil
-	// held is 1 for a pod whose room is held.
+	// held is 1 for a pod whose room is held. Such a pod has claims, so it is a streak of its own.
 	held, lowestHeld := map[*v1.Pod]int{}, int32(math.MaxInt32)
-	for _, pod := range batch {
-		if w.isHeld(pod) {
+	for _, s := range batch {
+		if pod := s.pods[0]; w.isHeld(pod) {
 			held[pod] = 1
 			lowestHeld = min(lowestHeld, corehelpers.PodPriority(pod))
 		}
 	}
 	if len(held) > 0 {
-		batch = slices.DeleteFunc(batch, func(pod *v1.Pod) bool {
-			keptOut := held[pod] == 0 && corehelpers.PodPriority(pod) <= lowestHeld
+		batch = slices.DeleteFunc(batch, func(s streak[likeness]) bool {
+			keptOut := held[s.pods[0]] == 0 && corehelpers.PodPriority(s.pods[0]) <= lowestHeld
 			if keptOut {
-				w.queue = append(w.queue, pod)
+				w.queue = append(w.queue, s)
 			}
 			return keptOut
 		})
 	}
-	if slices.ContainsFunc(w.queue, func(pod *v1.Pod) bool { return w.waited.Has(pod.UID) && sandbox.ProfileFor(pod) != sandbox.Ours }) {
+	if slices.ContainsFunc(w.queue, func(s streak[likeness]) bool { return w.hasWaited(s) && sandbox.ProfileFor(s.pods[0]) != sandbox.Ours }) {
 		w.assume("Holds keep a restarting member's room from the Pending pods of other schedulers. They keep no attach slot and no anti-affinity.")
 	}
-	inOrder := func(a, b *v1.Pod) int {
-		return cmp.Or(cmp.Compare(corehelpers.PodPriority(b), corehelpers.PodPriority(a)), held[b]-held[a])
+	inOrder := func(a, b streak[likeness]) int {
+		return cmp.Or(cmp.Compare(corehelpers.PodPriority(b.pods[0]), corehelpers.PodPriority(a.pods[0])), held[b.pods[0]]-held[a.pods[0]])
 	}
 	slices.SortStableFunc(batch, inOrder)
-	if w.race(batch); len(held) > 0 {
+	if batch = w.race(batch); len(held) > 0 {
 		slices.SortStableFunc(batch, inOrder)
 	}
 	return batch
 }
 
+// trimGone drops removed pods from the ends of a streak. Those in between are skipped when their turn comes.
+func (w *world) trimGone(pods []*v1.Pod) []*v1.Pod {
+	for len(pods) > 0 && w.isGone(pods[0]) {
+		pods = pods[1:]
+	}
+	for len(pods) > 1 && w.isGone(pods[len(pods)-1]) {
+		pods = pods[:len(pods)-1]
+	}
+	return pods
+}
+
+func (w *world) hasWaited(s streak[likeness]) bool { return w.waited.Has(s.pods[0].UID) }
+
 // race reorders a batch in a replay. New pods reach the scheduler one by one, in any order, and before or after it retries those that wait.
-func (w *world) race(batch []*v1.Pod) {
-	if w.hadChoice = w.hadChoice || len(batch) > 1; w.chance == nil {
-		return
+func (w *world) race(batch streaks[likeness]) streaks[likeness] {
+	if w.hadChoice = w.hadChoice || batch.count() > 1; w.chance == nil {
+		return batch
 	}
-	waiting := slices.DeleteFunc(slices.Clone(batch), func(pod *v1.Pod) bool { return !w.waited.Has(pod.UID) })
-	fresh := slices.DeleteFunc(slices.Clone(batch), func(pod *v1.Pod) bool { return w.waited.Has(pod.UID) })
-	if w.shuffle(fresh); w.chance.IntN(2) == 0 {
-		copy(batch, append(waiting, fresh...))
-	} else {
-		copy(batch, append(fresh, waiting...))
+	pods := slices.DeleteFunc(slices.DeleteFunc(slices.Clone(batch), w.hasWaited).pods(), w.isGone)
+	w.shuffle(pods)
+	var fresh streaks[likeness]
+	for _, pod := range pods {
+		fresh.add(w.likenessOf(pod), pod)
 	}
+	waiting := slices.DeleteFunc(batch, func(s streak[likeness]) bool { return !w.hasWaited(s) })
+	if w.chance.IntN(2) == 0 {
+		return append(waiting, fresh...)
+	}
+	return append(fresh, waiting...)
 }
 
 // isHeld reports whether a seat and a hold would have kept the pod's room since the member left it. A hold keeps no host port.
@@ -123,19 +151,38 @@ func (w *world) isHeld(pod *v1.Pod) bool {
 	return member != nil && member.Template != nil
 }
 
-func (w *world) scheduleBatch(batch []*v1.Pod) {
-	refused := sets.New[members.Ref]()
-	for i, pod := range batch {
-		w.progress(i, len(batch))
-		twins, hasTwins := twinsOf(pod)
-		if w.err != nil || !w.exists(pod) || (!refused.Has(twins) && w.schedule(pod)) {
-			continue
+func (w *world) scheduleBatch(batch streaks[likeness]) {
+	refused, done, all := sets.New[members.Ref](), 0, batch.count()
+	for _, s := range batch {
+		for i, pod := range s.pods {
+			w.progress(done+i, all)
+			twins, hasTwins := twinsOf(pod)
+			if w.err != nil || !w.exists(pod) || (!refused.Has(twins) && w.schedule(pod)) {
+				continue
+			}
+			if w.setAside(s.pods[i:]...); hasTwins {
+				refused.Insert(twins)
+			}
+			break
 		}
-		w.stuck = append(w.stuck, pod)
-		if w.waited.Insert(pod.UID); hasTwins {
-			refused.Insert(twins)
-		}
+		done += len(s.pods)
 	}
+}
+
+// likeness is all that the queue asks of a pod that has twins.
+type likeness struct {
+	twins    members.Ref
+	profile  string
+	priority int32
+	waited   bool
+}
+
+// likenessOf is zero for a pod that can have no twins.
+func (w *world) likenessOf(pod *v1.Pod) likeness {
+	if twins, hasTwins := twinsOf(pod); hasTwins {
+		return likeness{twins, sandbox.ProfileFor(pod), corehelpers.PodPriority(pod), w.waited.Has(pod.UID)}
+	}
+	return likeness{}
 }
 
 // twinsOf returns the ReplicaSet of a pod without claims. If one such pod fits nowhere, nor does the next.

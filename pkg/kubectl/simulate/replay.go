@@ -23,7 +23,7 @@ const (
 
 // cost counts work rather than time, so that a slow machine gives the same report.
 func (w *world) cost() int {
-	return 1 + w.trials*(1+w.nodeCount/nodesPerCycle) + w.podCount/podsPerCycle
+	return 1 + w.trials*(1+w.nodeCount/nodesPerCycle) + len(w.podsBefore)/podsPerCycle
 }
 
 // result is how one play has ended.
@@ -38,6 +38,7 @@ type result struct {
 }
 
 func (w *world) result() *result {
+	w.explainUnmade()
 	groups := w.groups()
 	r := &result{world: w, after: map[members.Ref]quorum.Group{}, lost: w.lostMajorities(groups), concentrated: w.concentrations(groups), gained: map[members.Ref]int{}}
 	for _, g := range groups {

@@ -53,6 +53,8 @@ type Move struct {
 
 	workload members.Ref
 	stateful bool
+	// unmadeBy is the StatefulSet that has yet to make the pod, if it is waiting to.
+	unmadeBy members.Ref
 }
 
 func (m *Move) mayAlsoBeIn(zones ...string) {

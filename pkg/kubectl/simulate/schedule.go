@@ -40,6 +40,7 @@ func (w *world) schedule(pod *v1.Pod) bool {
 	}
 	w.placed = true
 	w.wake(move.workload)
+	defer w.recount(pod)
 	if why := w.attachedElsewhere(pod, node.Name); why != "" {
 		stuck := sandbox.BoundTo(pod, node.Name)
 		stuck.Status, move.Outcome, move.Detail = v1.PodStatus{Phase: v1.PodPending}, Waiting, why
@@ -81,8 +82,9 @@ func (w *world) findingFor(pod *v1.Pod) *diagnosis.Finding {
 // diagnose says why each pod of the report is left without a node.
 func (w *world) diagnose() {
 	known := map[members.Ref]*diagnosis.Finding{}
-	for i, pod := range w.stuck {
-		w.progress(i, len(w.stuck))
+	stuck := w.stuck.pods()
+	for i, pod := range stuck {
+		w.progress(i, len(stuck))
 		move := w.moves[cache.MetaObjectToName(pod)]
 		if move == nil || !w.exists(pod) {
 			continue

@@ -2,7 +2,6 @@ package simulate
 
 import (
 	"cmp"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -10,7 +9,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 )
 
 // nextRevision stands for the hash of a template that the cluster has not seen.
@@ -48,6 +46,7 @@ func (w *world) putStatefulSet(set, old *appsv1.StatefulSet) {
 	w.rescaled = append(w.rescaled, scaled)
 	w.put(set)
 	w.assumeOfStatefulSet(set)
+	w.managed.Insert(statefulSetRef(set))
 	condemned := w.condemnedOf(set)
 	w.run(statefulSetRef(set), func() bool {
 		removed, done := w.scaleDown(set, condemned)
@@ -71,28 +70,46 @@ func (w *world) runStatefulSetOf(pod *v1.Pod) bool {
 	return set != nil
 }
 
+func isParallel(set *appsv1.StatefulSet) bool {
+	return set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement
+}
+
+// createReplicas makes the missing pods: under OrderedReady, only one that all before it are ready for.
 func (w *world) createReplicas(set *appsv1.StatefulSet) (created bool) {
-	waitsFor := ""
-	for _, ordinal := range ordinalsOf(set) {
-		name := members.PodName(set, ordinal)
-		pod := w.pod(set.Namespace, name)
-		switch {
-		case pod == nil && waitsFor != "":
-			unmade := &v1.Pod{Namespace: set.Namespace, Name: name, OwnerReferences: []metav1.OwnerReference{{Kind: members.KindStatefulSet, Name: set.Name, Controller: new(true)}}}
-			w.setOutcome(unmade, Waiting, "its StatefulSet is OrderedReady and waits for "+waitsFor)
-		case pod == nil:
-			detail := ""
-			if move := w.moves[cache.NewObjectName(set.Namespace, name)]; move != nil && move.Outcome == Removed {
-				detail = move.Detail
-			}
-			pod, created = w.replica(set, ordinal), true
-			w.create(pod, detail)
+	o := w.ordinalsOf(set)
+	for o.missing.Len() > 0 {
+		ordinal, _ := o.missing.Min()
+		if down, _ := o.firstDown(); down < ordinal && !isParallel(set) {
+			w.waitsFor[statefulSetRef(set)] = members.PodName(set, down)
+			break
 		}
-		if waitsFor == "" && !quorum.Serves(pod) && set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
-			waitsFor = name
+		detail := ""
+		if move := w.moves[cache.NewObjectName(set.Namespace, members.PodName(set, ordinal))]; move != nil && move.Outcome == Removed {
+			detail = move.Detail
+		}
+		w.create(w.replica(set, ordinal), detail)
+		if created = true; w.err != nil {
+			break
 		}
 	}
+	for _, ordinal := range o.newlyMissing {
+		if o.missing.Has(ordinal) {
+			unmade := &v1.Pod{Namespace: set.Namespace, Name: members.PodName(set, ordinal), OwnerReferences: []metav1.OwnerReference{{Kind: members.KindStatefulSet, Name: set.Name, Controller: new(true)}}}
+			w.setOutcome(unmade, Waiting, "")
+			w.move(unmade).unmadeBy = statefulSetRef(set)
+		}
+	}
+	o.newlyMissing = nil
 	return created
+}
+
+// explainUnmade comes last, since the pod that they wait for changes at each step.
+func (w *world) explainUnmade() {
+	for _, move := range w.moves {
+		if pod, waits := w.waitsFor[move.unmadeBy]; waits {
+			move.Detail = "its StatefulSet is OrderedReady and waits for " + pod
+		}
+	}
 }
 
 // rollReplica removes the last outdated pod, once the pods after it are ready, or all of them under OrderedReady.
@@ -101,38 +118,30 @@ func (w *world) rollReplica(set *appsv1.StatefulSet) bool {
 	if set.Status.UpdateRevision == "" || strategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		return false
 	}
-	var outdated, unready *v1.Pod
-	for _, ordinal := range slices.Backward(ordinalsOf(set)) {
-		pod := w.pod(set.Namespace, members.PodName(set, ordinal))
-		if pod == nil {
-			return false
-		}
-		if outdated == nil && isOutdated(set, pod) && !members.BelowPartition(set, ordinal) {
-			outdated = pod
-		}
-		if !quorum.Serves(pod) && (outdated == nil || set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement) {
-			unready = pod
-		}
+	o := w.ordinalsOf(set)
+	last, found := o.outdated.Max()
+	if !found || o.missing.Len() > 0 {
+		return false
 	}
-	switch {
-	case outdated == nil:
-	case unready == nil:
-		member, _ := w.box.Index.MemberOf(outdated)
-		// Under Parallel, it goes on though a pod that comes later is down.
-		if w.remove(outdated, "updated"); member != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement && len(w.judgedAs[member.Group].Down()) > 0 {
+	mustBeReady := o.first
+	if isParallel(set) {
+		mustBeReady = last + 1
+	}
+	if ordinal, found := o.firstUnreadyFrom(mustBeReady); found {
+		if unready := w.replicaAt(set, ordinal); w.moves[cache.MetaObjectToName(unready)] == nil {
+			w.setOutcome(unready, Waiting, "the rollout waits until this pod is ready or deleted")
+		}
+		return false
+	}
+	outdated := w.replicaAt(set, last)
+	member, _ := w.box.Index.MemberOf(outdated)
+	// Under Parallel, it goes on though a pod that comes later is down.
+	if w.remove(outdated, "updated"); member != nil && isParallel(set) {
+		if was := w.judgedAs[member.Group].count; was.Ready < was.Size {
 			w.noteInterruptions(map[members.Ref]string{member.Group: ""})
 		}
-		return true
-	case w.moves[cache.MetaObjectToName(unready)] == nil:
-		w.setOutcome(unready, Waiting, "the rollout waits until this pod is ready or deleted")
 	}
-	return false
-}
-
-// isOutdated takes a pod from a file without a revision to have the cluster's latest.
-func isOutdated(set *appsv1.StatefulSet, pod *v1.Pod) bool {
-	revision := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
-	return revision != set.Status.UpdateRevision && (revision != "" || set.Status.UpdateRevision == nextRevision)
+	return true
 }
 
 func (w *world) replica(set *appsv1.StatefulSet, ordinal int) *v1.Pod {
@@ -146,12 +155,4 @@ func (w *world) replica(set *appsv1.StatefulSet, ordinal int) *v1.Pod {
 	pod, err := w.box.Replica(w.ctx, set, ordinal, last)
 	w.check(err)
 	return pod
-}
-
-func ordinalsOf(set *appsv1.StatefulSet) []int {
-	ordinals := make([]int, min(max(0, *set.Spec.Replicas), MaxReplicas))
-	for i := range ordinals {
-		ordinals[i] = members.FirstOrdinal(set) + i
-	}
-	return ordinals
 }

@@ -53,9 +53,14 @@ func (w *world) examine(node string, drained []*v1.Pod) (needsNode bool) {
 		if len(left) > 0 {
 			w.check(w.box.Remove(&v1.Node{Name: node}))
 		}
+		// No later node can take a pod whose data is lost, so it is not tried on each of them.
+		hopeless := sets.New[*v1.Pod]()
 		for _, pod := range left {
-			w.strand(pod, node)
+			if w.strand(pod, node) {
+				hopeless.Insert(pod)
+			}
 		}
+		w.stuck = slices.DeleteFunc(w.stuck, func(s streak[likeness]) bool { return hopeless.Has(s.pods[0]) })
 	})
 	return needsNode
 }
@@ -83,32 +88,42 @@ func (w *world) bindIfItFits(pod *v1.Pod) bool {
 	return w.check(w.box.Bind(w.ctx, pod, placement.Node))
 }
 
-// strand is for a pod that an empty node does not help, once its own is gone.
-func (w *world) strand(pod *v1.Pod, node string) {
+// strand is for a pod that an empty node does not help, once its own is gone. It reports whether the pod loses data.
+func (w *world) strand(pod *v1.Pod, node string) bool {
 	finding := w.findingFor(pod)
 	if finding == nil {
 		w.assumeOf(workloadOf(pod), "it can bear to have a pod Pending until the drained node is deleted, which no surge node prevents")
-		return
+		return false
 	}
 	stranded := Stranded{Namespace: pod.Namespace, Name: pod.Name, Node: node, Finding: finding}
 	moment, err := w.box.Moment()
 	if !w.check(err) {
-		return
+		return false
 	}
 	for name := range reach.ClaimNames(pod) {
 		if claim := w.box.Claim(pod.Namespace, name); claim != nil && len(moment.Topology.Home(w.box.Index.Volumes.Locate(claim)).Nodes) == 0 {
 			stranded.LostClaims = append(stranded.LostClaims, name)
 		}
 	}
-	// A member that was down at first may have come back since.
-	w.stranded = append(slices.DeleteFunc(w.stranded, func(s Stranded) bool { return s.Name == pod.Name && s.Namespace == pod.Namespace }), stranded)
-	if len(stranded.LostClaims) > 0 {
-		// No later node can take it, so it is not tried on each of them.
-		w.stuck = slices.DeleteFunc(w.stuck, func(stuck *v1.Pod) bool { return stuck == pod })
-		if move := w.moves[cache.MetaObjectToName(pod)]; move != nil && move.Outcome == Pending {
-			move.Finding = finding
+	w.stranded = append(w.stranded, stranded)
+	if move := w.moves[cache.MetaObjectToName(pod)]; len(stranded.LostClaims) > 0 && move != nil && move.Outcome == Pending {
+		move.Finding = finding
+	}
+	return len(stranded.LostClaims) > 0
+}
+
+// latestStranded keeps only the last finding about a pod: a member that was down at first may have come back since.
+func (w *world) latestStranded() []Stranded {
+	latest, examined := []Stranded{}, sets.New[cache.ObjectName]()
+	for _, s := range slices.Backward(w.stranded) {
+		if name := cache.NewObjectName(s.Namespace, s.Name); !examined.Has(name) {
+			if latest = append(latest, s); s.Finding != nil {
+				examined.Insert(name)
+			}
 		}
 	}
+	slices.Reverse(latest)
+	return latest
 }
 
 // strandUndrained finds the data that no drain would show to be lost: on the local disk of a member that is down or scaled away,

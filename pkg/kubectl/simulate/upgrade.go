@@ -8,6 +8,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 )
 
 // Upgrade is what replacing a pool of nodes takes. The rest of the report assumes that it has its surge nodes.
@@ -73,7 +75,7 @@ func (w *world) upgrade(selector labels.Selector) {
 		slices.Sort(pool[zone])
 		w.upgraded.Zones = append(w.upgraded.Zones, w.upgradeZone(zone, pool[zone]))
 	}
-	w.upgraded.Stranded = append([]Stranded{}, w.stranded...)
+	w.upgraded.Stranded = w.latestStranded()
 }
 
 // upgradeZone starts over with one more surge node for as long as that may give a pod a place.
@@ -136,5 +138,13 @@ func (w *world) addNodeLike(model, name string) {
 		w.addNodeLike(model, name+"-new")
 	} else if node := w.node(model); node != nil {
 		w.check(w.box.AddNodeLike(w.ctx, node, name, nil))
+		// The new node's daemon pods may count towards budgets.
+		for _, info := range node.GetPods() {
+			if members.IsDaemon(info.GetPod()) {
+				for _, b := range w.budgetsOver(info.GetPod()) {
+					delete(w.ready, b)
+				}
+			}
+		}
 	}
 }

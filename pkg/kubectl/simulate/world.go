@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/quorum"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
@@ -43,8 +44,8 @@ type world struct {
 	// storageApplied is true if the claims of pods that were Pending before may now be bound.
 	storageApplied bool
 	rescaled       []rescaling
-	// budgets are by namespace, and nil until the first drain.
-	budgets map[string][]budget
+	// budgets is nil until the first drain.
+	budgets *catalog.Catalog[*budget]
 	// upgraded is nil without an upgrade.
 	upgraded *Upgrade
 }
@@ -53,18 +54,23 @@ type world struct {
 type outset struct {
 	before []quorum.Group
 	// judgedAs gives the group, or else the family, that a group's members count towards.
-	judgedAs map[members.Ref]quorum.Group
+	judgedAs map[members.Ref]countedGroup
 	// pending is in order of age.
-	pending             []*v1.Pod
-	podCount, nodeCount int
-	// podsBefore is by namespace.
-	podsBefore map[string][]*v1.Pod
+	pending    []*v1.Pod
+	podsBefore []*v1.Pod
+	nodeCount  int
+}
+
+type countedGroup struct {
+	quorum.Group
+	count quorum.Count
 }
 
 // state is what a world has to put back when the sandbox's changes are undone.
 type state struct {
 	moves       map[cache.ObjectName]*Move
 	blockers    []Blocker
+	blocked     sets.Set[obstacle]
 	stranded    []Stranded
 	assumptions sets.Set[string]
 	deleted     map[cache.ObjectName]DeletedClaim
@@ -74,7 +80,7 @@ type state struct {
 	evicted map[cache.ObjectName]*v1.Pod
 
 	// queue holds the pods to schedule, and stuck those that found no node. waited has all that have ever been stuck.
-	queue, stuck []*v1.Pod
+	queue, stuck streaks[likeness]
 	waited       sets.Set[types.UID]
 	// freed and placed say that room has come free, or that a pod has been placed, since the stuck pods were last tried.
 	freed, placed bool
@@ -82,6 +88,12 @@ type state struct {
 	// A controller reports whether it did anything. It is awake until it has not, and again when one of its pods changes.
 	controllers map[members.Ref]func() bool
 	awake       sets.Set[members.Ref]
+	// managed holds the StatefulSets whose controller also scales down and rolls out.
+	managed sets.Set[members.Ref]
+	// waitsFor names the pod that an OrderedReady StatefulSet last waited for.
+	waitsFor map[members.Ref]string
+
+	tallies
 }
 
 func (s state) clone() state {
@@ -89,9 +101,10 @@ func (s state) clone() state {
 	for name, move := range s.moves {
 		s.moves[name] = new(*move)
 	}
-	s.blockers, s.stranded, s.queue, s.stuck = slices.Clone(s.blockers), slices.Clone(s.stranded), slices.Clone(s.queue), slices.Clone(s.stuck)
+	s.blockers, s.stranded, s.queue, s.stuck = slices.Clone(s.blockers), slices.Clone(s.stranded), s.queue.clone(), s.stuck.clone()
 	s.interrupted, s.evicted, s.controllers = maps.Clone(s.interrupted), maps.Clone(s.evicted), maps.Clone(s.controllers)
 	s.assumptions, s.waited, s.awake, s.deleted = s.assumptions.Clone(), s.waited.Clone(), s.awake.Clone(), maps.Clone(s.deleted)
+	s.blocked, s.managed, s.waitsFor, s.tallies = s.blocked.Clone(), s.managed.Clone(), maps.Clone(s.waitsFor), newTallies()
 	return s
 }
 
@@ -102,6 +115,7 @@ func newWorld(ctx context.Context, box *sandbox.Sandbox, progress func(done, all
 			moves: map[cache.ObjectName]*Move{}, interrupted: map[members.Ref]Majority{}, evicted: map[cache.ObjectName]*v1.Pod{},
 			controllers: map[members.Ref]func() bool{}, awake: sets.New[members.Ref](), waited: sets.New[types.UID](),
 			deleted: map[cache.ObjectName]DeletedClaim{}, assumptions: sets.New("No nodes are added, as an autoscaler might."),
+			blocked: sets.New[obstacle](), managed: sets.New[members.Ref](), waitsFor: map[members.Ref]string{}, tallies: newTallies(),
 		},
 	}
 }
@@ -110,15 +124,14 @@ func (w *world) survey() *outset {
 	pods, _ := w.pods.List(labels.Everything()) // listing a store cannot fail
 	nodes, err := w.box.Nodes()
 	w.check(err)
-	o := &outset{before: w.groups(), judgedAs: map[members.Ref]quorum.Group{}, podsBefore: map[string][]*v1.Pod{}, podCount: len(pods), nodeCount: len(nodes)}
+	o := &outset{before: w.groups(), judgedAs: map[members.Ref]countedGroup{}, podsBefore: pods, nodeCount: len(nodes)}
 	for _, g := range o.before {
-		o.judgedAs[g.Ref] = g
+		o.judgedAs[g.Ref] = countedGroup{g, g.Count()}
 		for _, part := range g.Parts {
-			o.judgedAs[part] = g
+			o.judgedAs[part] = o.judgedAs[g.Ref]
 		}
 	}
 	for _, pod := range pods {
-		o.podsBefore[pod.Namespace] = append(o.podsBefore[pod.Namespace], pod)
 		if pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && len(pod.Spec.SchedulingGates) == 0 && pod.Namespace != names.PlaceholderNamespace {
 			o.pending = append(o.pending, pod)
 		}
@@ -160,6 +173,8 @@ func (w *world) exists(pod *v1.Pod) bool {
 	current := w.pod(pod.Namespace, pod.Name)
 	return current != nil && current.UID == pod.UID
 }
+
+func (w *world) isGone(pod *v1.Pod) bool { return !w.exists(pod) }
 
 // shuffle does nothing but in a replay.
 func (w *world) shuffle(pods []*v1.Pod) {
