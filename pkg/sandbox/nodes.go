@@ -35,10 +35,12 @@ func (s *Sandbox) AddNodeLike(ctx context.Context, like fwk.NodeInfo, name strin
 	if err = errors.Join(err, momentErr); err != nil {
 		return err
 	}
+	// Asking about a key divides all nodes by it, so it comes last, and is for few keys.
+	namesNodes := func(key string) bool {
+		return (strings.Contains(key, "node") || strings.Contains(key, "host")) && moment.Topology.NamesNodes(key)
+	}
 	for key, value := range model.Labels {
-		// Asking about every key would divide the nodes by each.
-		namesNode := (strings.Contains(key, "node") || strings.Contains(key, "host")) && moment.Topology.NamesNodes(key)
-		if node.Labels[key] = value; value != "" && (namesNode || slices.Contains(ownNames, value)) {
+		if node.Labels[key] = value; value != "" && (slices.Contains(ownNames, value) || namesNodes(key)) {
 			node.Labels[key] = name
 		}
 	}
