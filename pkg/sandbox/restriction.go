@@ -16,11 +16,14 @@ const dated, undated = "/dated/", "/undated/"
 
 // byRestriction files a volume under its class, whether it is dated, and its topology keys.
 var byRestriction = Lookup[*v1.PersistentVolume]{Name: "zonal-scheduler/restriction", Key: func(volume *v1.PersistentVolume) string {
-	age := dated
+	class, age := storage.GetPersistentVolumeClass(volume), dated
+	if class == provisionedClass {
+		class = volume.Spec.StorageClassName
+	}
 	if volume.CreationTimestamp.IsZero() {
 		age = undated
 	}
-	return storage.GetPersistentVolumeClass(volume) + age + strings.Join(topologyKeysOf(volume), " ")
+	return class + age + strings.Join(topologyKeysOf(volume), " ")
 }}
 
 func topologyKeysOf(volume *v1.PersistentVolume) (keys []string) {

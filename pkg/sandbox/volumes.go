@@ -23,6 +23,10 @@ import (
 // immediateAnnotation marks a StorageClass whose Immediate binding the sandbox has changed to WaitForFirstConsumer.
 const immediateAnnotation = names.Prefix + "immediate"
 
+// provisionedClass is what upstream takes for the class of a volume that the sandbox has made, which no other claim can get.
+// For each unbound claim, VolumeBinding walks all volumes of its class, bound or not.
+const provisionedClass = names.Prefix + "provisioned"
+
 // Claim returns nil if there is none.
 func (s *Sandbox) Claim(namespace, name string) *v1.PersistentVolumeClaim {
 	claim, _ := s.Informers.Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(namespace).Get(name) // a store fails only by lacking it
@@ -154,6 +158,7 @@ func (s *Sandbox) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node) *v1.
 	className := storage.GetPersistentVolumeClaimClass(claim)
 	volume := &v1.PersistentVolume{
 		Name: provisionedName(claim), UID: NewUID(),
+		Annotations: map[string]string{v1.BetaStorageClassAnnotation: provisionedClass},
 		Spec: v1.PersistentVolumeSpec{StorageClassName: className, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests},
 	}
 	if class, err := s.Informers.Storage().V1().StorageClasses().Lister().Get(className); err == nil {
