@@ -41,6 +41,8 @@ type lane struct {
 type deletionOrder struct {
 	// hash is the current revision's.
 	hash string
+	// surplus is true if the current revision has too many pods. If not, it never comes to, and they need no order.
+	surplus bool
 	// pods and lots are by the pod's name.
 	pods   map[string]*v1.Pod
 	lots   map[string]int
@@ -79,7 +81,14 @@ func (w *world) newDeletionOrder(d *appsv1.Deployment, hash string) *deletionOrd
 	for _, s := range standings {
 		o.heads[s] = btree.New(treeDegree, candidate.goesBefore)
 	}
-	for i, pod := range w.livePodsOf(d) {
+	pods, current := w.livePodsOf(d), int32(0)
+	for _, pod := range pods {
+		if o.standingOf(pod).current {
+			current++
+		}
+	}
+	o.surplus = current > *d.Spec.Replicas
+	for i, pod := range pods {
 		if w.chance != nil {
 			o.lots[pod.Name] = i
 		}
@@ -152,7 +161,9 @@ func (o *deletionOrder) edit(pod *v1.Pod, change treeEdit, more int) {
 		o.lanes[own] = btree.New(treeDegree, candidate.goesBefore)
 	}
 	o.editHeads(own.node, (*btree.BTree[candidate]).Delete)
-	change(o.lanes[own], candidate{pod: pod, lot: o.lots[pod.Name]})
+	if !own.current || o.surplus {
+		change(o.lanes[own], candidate{pod: pod, lot: o.lots[pod.Name]})
+	}
 	o.onNode[own.node] += more
 	o.editHeads(own.node, (*btree.BTree[candidate]).ReplaceOrInsert)
 }
