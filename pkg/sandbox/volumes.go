@@ -159,7 +159,7 @@ func (s *Sandbox) newVolume(claim *v1.PersistentVolumeClaim, node *v1.Node) *v1.
 	volume := &v1.PersistentVolume{
 		Name: provisionedName(claim), UID: NewUID(),
 		Annotations: map[string]string{v1.BetaStorageClassAnnotation: provisionedClass},
-		Spec: v1.PersistentVolumeSpec{StorageClassName: className, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests},
+		Spec:        v1.PersistentVolumeSpec{StorageClassName: className, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests},
 	}
 	if class, err := s.Informers.Storage().V1().StorageClasses().Lister().Get(className); err == nil {
 		volume.Spec.CSI = &v1.CSIPersistentVolumeSource{Driver: class.Provisioner, VolumeHandle: volume.Name}
