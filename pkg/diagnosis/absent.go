@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -14,25 +15,34 @@ import (
 
 const roomWanted = "an absent member may need that room too"
 
-// absentSiblings returns the seats of the pod's group that it would have to leave alone.
-func (e *exam) absentSiblings() []seats.Seat {
-	if e.absent == nil {
-		e.absent = []seats.Seat{}
-		for sibling := range e.Group().Away.All {
-			if seat, ok := e.SeatOf(sibling); ok && seat.Blocks() && e.HasChoiceOfNode() {
-				e.absent = append(e.absent, seat)
+// absentSiblings counts, up to most, the seats of the pod's group that it would have to leave alone, in the homes that pass a test.
+func (e *exam) absentSiblings(most int, in func(home *reach.Set) bool) (count int) {
+	away := &e.Group().Away
+	for i := 0; e.HasChoiceOfNode() && i < len(away.Keys); i++ {
+		if !in(away.Keys[i].Home) {
+			continue
+		}
+		for _, sibling := range away.Values[i] {
+			if seat, ok := e.SeatOf(sibling); ok && seat.Blocks() {
+				if count++; count == most {
+					return count
+				}
 			}
 		}
 	}
-	return e.absent
+	return count
+}
+
+func (e *exam) hasAbsentSibling(in func(home *reach.Set) bool) bool {
+	return e.absentSiblings(1, in) > 0
 }
 
 // roomIsWanted is empty unless room on a node may be kept for an absent member.
 func (e *exam) roomIsWanted(position int) string {
-	wants := func(seat seats.Seat) bool {
-		return seat.Home.Has(position) && (seat.Home.Narrower(e.Home) || e.Self.Template == nil)
+	wants := func(home *reach.Set) bool {
+		return home.Has(position) && (home.Narrower(e.Home) || e.Self.Template == nil)
 	}
-	if slices.ContainsFunc(e.RoomSeats, func(seat seats.Seat) bool { return seat.Home.Has(position) }) || slices.ContainsFunc(e.absentSiblings(), wants) {
+	if slices.ContainsFunc(e.RoomSeats, func(seat seats.Seat) bool { return seat.Home.Has(position) }) || e.hasAbsentSibling(wants) {
 		return roomWanted
 	}
 	return ""
@@ -41,10 +51,8 @@ func (e *exam) roomIsWanted(position int) string {
 // aheadIn counts the absent siblings that would want a new node beside this one. It assumes that they are like this pod.
 func (e *exam) aheadIn(position int) (ahead int) {
 	zones := e.Topology.Zones()
-	for _, seat := range e.absentSiblings() {
-		if !seat.Home.Local() && seat.Home.Touches(zones, position) && e.Self.Template == nil {
-			ahead++
-		}
+	if e.Self.Template == nil {
+		ahead = e.absentSiblings(math.MaxInt, func(home *reach.Set) bool { return !home.Local() && home.Touches(zones, position) })
 	}
 	if ahead == 0 || len(e.Info.GetRequiredAffinityTerms()) > 0 {
 		return ahead
@@ -59,7 +67,7 @@ func (e *exam) aheadIn(position int) (ahead int) {
 
 // newNodeIsWanted is for a node that is like none of the present ones. It is empty unless an absent sibling may need it too.
 func (e *exam) newNodeIsWanted() string {
-	if e.Self.Template == nil && slices.ContainsFunc(e.absentSiblings(), func(seat seats.Seat) bool { return !seat.Home.Local() }) {
+	if e.Self.Template == nil && e.hasAbsentSibling(func(home *reach.Set) bool { return !home.Local() }) {
 		return roomWanted
 	}
 	return ""
@@ -72,8 +80,8 @@ func (e *exam) oneToANode() bool {
 
 // seatsUnchecked is empty unless a seat may keep the pod off a node on which the filters have given no verdict.
 func (e *exam) seatsUnchecked(position int) string {
-	if position != reach.None && slices.ContainsFunc(e.absentSiblings(), func(seat seats.Seat) bool {
-		return seat.Home.Has(position) || (e.hasWideRules() && seat.Home.Touches(e.Topology.Zones(), position))
+	if position != reach.None && e.hasAbsentSibling(func(home *reach.Set) bool {
+		return home.Has(position) || (e.hasWideRules() && home.Touches(e.Topology.Zones(), position))
 	}) {
 		return roomWanted
 	}

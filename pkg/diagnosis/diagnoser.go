@@ -55,7 +55,6 @@ type exam struct {
 	unseen bool
 	// These are filled at their first use.
 	requested   []request
-	absent      []seats.Seat
 	conflicting []conflict
 }
 

@@ -132,10 +132,10 @@ func measure(b *testing.B, s *scene, config Config) cost {
 	}
 }
 
-// submit returns once each pod has a node or, where the scene expects that, has been refused.
+// submit returns once each pod has a node or, where the scene asks no more, has been tried.
 func (l *loop) submit(b testing.TB, s *scene, pods []*v1.Pod) {
 	done := l.bound.Load
-	if s.refused {
+	if s.firstCycleOnly {
 		done = l.tried.Load
 	}
 	wanted := done() + int64(len(pods))

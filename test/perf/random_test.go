@@ -11,9 +11,7 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
@@ -55,16 +53,14 @@ func (d *dice) scene() *scene {
 	case d.has("full", 4):
 		s.filled(4, f.CPU("8"))
 		if d.has("budgets", 3) {
-			s.objects = append(s.objects, &policyv1.PodDisruptionBudget{Namespace: string(Others), Name: "all", Spec: policyv1.PodDisruptionBudgetSpec{
-				Selector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: f.App, Operator: metav1.LabelSelectorOpExists}}}}})
+			underABudget(s)
 		}
 	case d.has("neighbours-with-terms", 4):
 		s.with(herd{kind: deployment, groups: 1000, size: 10, rules: soft})
 	default:
 		s.filled(2, f.CPU("100m"))
 	}
-	s.refused = true
-	return s.with(h)
+	return firstCycles(s).with(h)
 }
 
 func (d *dice) nodeTraits() (options []f.NodeOption) {
@@ -96,6 +92,8 @@ func (d *dice) herd() herd {
 	case h.kind != statefulSet:
 	case d.has("local", 4):
 		h.disks = BoundLocal
+	case d.has("new-volumes", 3):
+		h.disks, h.away = ToProvision, d.has("away", 4)
 	case d.has("zonal", 1):
 		h.disks, h.away = BoundZonal, d.has("away", 3)
 	}

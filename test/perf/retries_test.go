@@ -23,7 +23,7 @@ import (
 func waitingLoop(t *testing.T, s *scene) *loop {
 	l := newLoop(t.Context(), t, s, Zonal)
 	go l.scheduler.Run(t.Context())
-	s.refused = true
+	s.firstCycleOnly = true
 	l.submit(t, s, s.pods)
 	return l
 }
@@ -57,7 +57,7 @@ func TestPostponedRetriesAreAllMade(t *testing.T) {
 		return schedulePod(ctx, fw, state, pod)
 	}
 	go l.scheduler.Run(t.Context())
-	s.refused = true
+	s.firstCycleOnly = true
 	l.submit(t, s, s.pods)
 
 	l.delete(string(Others), s.objects[len(s.objects)-1].(*v1.Pod).Name)

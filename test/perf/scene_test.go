@@ -8,6 +8,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
@@ -20,8 +22,8 @@ type scene struct {
 	nodes   int
 	// waiting pods have each been refused before the timing starts.
 	waiting, pods []*v1.Pod
-	// refused pods are done once they have been tried. graceful victims never go.
-	refused, graceful bool
+	// With firstCycleOnly, a pod is done once it has been tried. graceful victims never go.
+	firstCycleOnly, graceful bool
 	// fromStart times the scheduler from its start to its first binding.
 	fromStart bool
 	// interval is the time between two pods' arrivals.
@@ -80,12 +82,17 @@ func (s *scene) with(h herd) *scene {
 		podOf := s.addController(h, app)
 		for ordinal := range h.size {
 			pod, node := podOf(ordinal), nodeName((g*h.size+ordinal)*max(1, h.stride)%s.nodes)
-			if claim := "data-" + pod.Name; h.disks == BoundZonal {
-				s.objects = append(s.objects, Measured.Disk(claim, f.InZone(node))...)
-			} else if h.disks == BoundLocal {
+			timed := (h.size-1-ordinal)*groups+g < h.timed
+			switch claim := "data-" + pod.Name; {
+			case h.disks == Stateless:
+			case h.disks == ToProvision && timed:
+				s.objects = append(s.objects, Measured.Claim(claim, f.Zonal))
+			case h.disks == BoundLocal:
 				s.objects = append(s.objects, Measured.Disk(claim, f.Where(f.Host, node))...)
+			default:
+				s.objects = append(s.objects, Measured.Disk(claim, f.InZone(node))...)
 			}
-			if (h.size-1-ordinal)*groups+g < h.timed {
+			if timed {
 				s.pods = append(s.pods, pod)
 			} else if !h.away {
 				pod.Spec.NodeName = node
@@ -122,6 +129,18 @@ func (s *scene) addController(h herd, app string) (podOf func(ordinal int) *v1.P
 
 func (s *scene) where(change func(*scene)) *scene {
 	change(s)
+	return s
+}
+
+func firstCycles(s *scene) *scene {
+	s.firstCycleOnly = true
+	return s
+}
+
+// underABudget lets none of the unrelated pods be disrupted.
+func underABudget(s *scene) *scene {
+	all := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: f.App, Operator: metav1.LabelSelectorOpExists}}}
+	s.objects = append(s.objects, &policyv1.PodDisruptionBudget{Namespace: string(Others), Name: "all", Spec: policyv1.PodDisruptionBudgetSpec{Selector: all}})
 	return s
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
@@ -34,13 +36,23 @@ func BenchmarkShapes(b *testing.B) {
 	large := func(kind string, size int, rules func(string) []f.PodOption) func() *scene {
 		return on(usualScene, herd{kind: kind, size: size, timed: timedPods, rules: rules})
 	}
-	full := func() *scene { return newScene(5000).filled(2, f.CPU("15")).where(func(s *scene) { s.refused = true }) }
+	full := func() *scene {
+		return firstCycles(newScene(5000).filled(2, f.CPU("15")))
+	}
 	for _, shape := range []struct {
 		name  string
 		scene func() *scene
 	}{
 		{"returning", on(usualScene, returning(timedPods))},
 		{"returning-local", on(usualScene, herd{kind: statefulSet, groups: 50, size: 3, timed: timedPods, disks: BoundLocal, rules: hard})},
+		{"new-volumes", func() *scene { return newVolumes(usualScene()) }},
+		{"new-volumes-one-zone-full", func() *scene {
+			s := usualScene()
+			for i := 0; i < s.nodes; i += 3 {
+				s.objects = append(s.objects, Others.Pod(fmt.Sprint("large-", i), f.On(nodeName(i)), f.CPU("31800m")))
+			}
+			return newVolumes(s)
+		}},
 		{"beside-1000-preemptors", besidePreemptors},
 		{"beside-1000-job-pods", besideJobPods},
 		{"deployment-zone-spread", large(deployment, 10000, spreadOn(v1.DoNotSchedule, f.Zone))},
@@ -56,6 +68,17 @@ func BenchmarkShapes(b *testing.B) {
 		{"cluster-full", on(full, ordinary(timedPods, f.CPU("3")))},
 		{"returning-to-full-zones", on(full, herd{kind: statefulSet, groups: 20, size: 3, timed: 60, disks: BoundZonal, rules: always(f.CPU("3"))})},
 		{"no-node-left-apart", on(full, herd{kind: deployment, size: 5000 + timedPods, timed: timedPods, rules: apart})},
+		{"no-static-volume", noStaticVolume},
+		{"attach-limit", attachLimit},
+		{"claim-missing", func() *scene { return firstCycles(usualScene().with(ordinary(5*timedPods, f.Mounts("missing")))) }},
+		{"named-node", namedNodes},
+		{"beside-3000-away-local", func() *scene {
+			return usualScene().with(herd{kind: statefulSet, groups: 1000, size: 3, disks: BoundLocal, away: true}).with(ordinary(timedPods))
+		}},
+		{"beside-3000-away-zonal", func() *scene {
+			return usualScene().with(herd{kind: statefulSet, groups: 1000, size: 3, disks: BoundZonal, away: true, rules: hard}).with(ordinary(timedPods))
+		}},
+		{"preemption-against-budgets", func() *scene { return underABudget(full()).with(ordinary(30, f.CPU("3"), f.PriorityValue(10))) }},
 		{"SchedulingBasic", on(usualScene, ordinary(10*timedPods))},
 		{"SchedulingCSIPVs", volumesFromAnywhere},
 		{"TopologySpreading", large(bare, 1000, spreadOn(v1.DoNotSchedule, f.Zone))},
@@ -69,6 +92,43 @@ func BenchmarkShapes(b *testing.B) {
 }
 
 func apart(app string) []f.PodOption { return []f.PodOption{f.Apart(app, f.Host)} }
+
+// newVolumes is timed up to the choice of a node, as nothing makes the volumes. 3,000 others exist.
+func newVolumes(s *scene) *scene {
+	return firstCycles(s).with(herd{kind: statefulSet, groups: 1000, size: 3, disks: BoundZonal}).with(herd{kind: statefulSet, groups: 10, size: 3, timed: 30, disks: ToProvision, rules: apart})
+}
+
+func noStaticVolume() *scene {
+	s := firstCycles(usualScene())
+	for i := range 30 {
+		name := fmt.Sprint("db-", i)
+		s.objects, s.pods = append(s.objects, Measured.Claim(name, f.Static)), append(s.pods, Measured.Pod(name, f.Mounts(name)))
+	}
+	for i := range 300 {
+		name := fmt.Sprint("taken-", i)
+		s.objects = append(s.objects, Measured.Bind(Measured.Reserved(name, f.Static, f.OnNode(nodeName(i))))...)
+	}
+	return s
+}
+
+func attachLimit() *scene {
+	s := firstCycles(newScene(5000)).with(herd{kind: statefulSet, groups: 1700, size: 3, timed: 30, disks: BoundZonal})
+	for i := range s.nodes {
+		drivers := []storagev1.CSINodeDriver{{Name: f.Driver, Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(0))}}}
+		s.objects = append(s.objects, &storagev1.CSINode{Name: nodeName(i), Spec: storagev1.CSINodeSpec{Drivers: drivers}})
+	}
+	return s
+}
+
+// namedNodes has a DaemonSet's pods.
+func namedNodes() *scene {
+	s := usualScene().with(ordinary(10 * timedPods))
+	for i, pod := range s.pods {
+		named := v1.NodeSelectorTerm{MatchFields: f.Where(metav1.ObjectNameField, nodeName(i))[0].MatchExpressions}
+		pod.Spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{NodeSelectorTerms: f.Place{named}}}}
+	}
+	return s
+}
 
 // besideWaiting makes the scene's pods wait, and then has ordinary ones arrive for longer than any backoff.
 func besideWaiting(s *scene) *scene {

@@ -36,14 +36,9 @@ func (w *world) choose(placement *sandbox.Placement, move *Move) *v1.Node {
 // Any other zone gives the same layout under other names.
 func zonesThatDiffer(view *podview.View, chosen int, rivals []int) (names []string) {
 	zones := view.Topology.Zones()
-	siblings := map[int]int{}
-	for _, sibling := range view.Siblings() {
-		if sibling.State.Counts() {
-			siblings[sibling.Zone]++
-		}
-	}
+	siblings := func(zone int) int32 { return view.Group().InZone.Get(zone).Members }
 	for _, rival := range rivals {
-		if zone := zones.Of[rival]; zone != reach.None && siblings[zone] != siblings[zones.Of[chosen]] {
+		if zone := zones.Of[rival]; zone != reach.None && siblings(zone) != siblings(zones.Of[chosen]) {
 			names = append(names, zones.Names[zone])
 		}
 	}
