@@ -31,6 +31,11 @@ func MaySelect(term fwk.AffinityTerm, pod *v1.Pod) bool {
 	return (term.Namespaces.Has(pod.Namespace) || !labels.MatchesNothing(term.NamespaceSelector)) && term.Selector.Matches(labels.Set(pod.Labels))
 }
 
+// InNamespace returns a term that selects pods in one namespace, as a spread constraint and a disruption budget do.
+func InNamespace(namespace string, selector labels.Selector) fwk.AffinityTerm {
+	return fwk.AffinityTerm{Namespaces: sets.New(namespace), Selector: selector, NamespaceSelector: labels.Nothing()}
+}
+
 // AnyMaySelect is MaySelect for any of some terms.
 func AnyMaySelect(terms []fwk.AffinityTerm, pod *v1.Pod) bool {
 	return slices.ContainsFunc(terms, func(term fwk.AffinityTerm) bool { return MaySelect(term, pod) })

@@ -8,7 +8,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
-	"github.com/zonal-scheduler/zonal-scheduler/pkg/seats"
 )
 
 // An absent member that has no room now keeps none, so no filter speaks of it. It is first in line for any that a remedy makes.
@@ -42,7 +41,7 @@ func (e *exam) roomIsWanted(position int) string {
 	wants := func(home *reach.Set) bool {
 		return home.Has(position) && (home.Narrower(e.Home) || e.Self.Template == nil)
 	}
-	if slices.ContainsFunc(e.RoomSeats, func(seat seats.Seat) bool { return seat.Home.Has(position) }) || e.hasAbsentSibling(wants) {
+	if (e.RoomIsContested != nil && e.RoomIsContested(position)) || e.hasAbsentSibling(wants) {
 		return roomWanted
 	}
 	return ""

@@ -61,8 +61,8 @@ type exam struct {
 // Circumstances are what a cycle knows beyond the filters' verdicts.
 type Circumstances struct {
 	SeatRules []seats.Rule
-	// RoomSeats are the blocking seats that may need the same room as the pod.
-	RoomSeats []seats.Seat
+	// RoomIsContested, if set, reports whether a blocking seat may need room on a node.
+	RoomIsContested func(position int) bool
 	// Wait is set if the pod forgoes a node so that its new volume can go to a better zone.
 	Wait *ZoneWait
 	Ask  Ask
@@ -70,6 +70,8 @@ type Circumstances struct {
 	Prospects Prospects
 	// Refused holds what the filters said of the nodes that a search tried, by position. It is nil if there was none.
 	Refused []*fwk.Status
+	// PassedOver are the filters that may not have been asked about a node that a later one has refused.
+	PassedOver []string
 }
 
 // Diagnose explains a scheduling cycle that found no node.
@@ -77,7 +79,7 @@ func (d *Diagnoser) Diagnose(ctx context.Context, view *podview.View, known Circ
 	var err error
 	func() {
 		defer recovery.AsError(ctx, &err)
-		e := &exam{Diagnoser: d, View: view, Circumstances: known, verdicts: newVerdicts(ctx, d.framework, view, state, statuses, known.Refused)}
+		e := &exam{Diagnoser: d, View: view, Circumstances: known, verdicts: newVerdicts(ctx, d.framework, view, state, statuses, known)}
 		finding = e.mindingOldTemplate(e.diagnose())
 		finding.Objects = append(finding.Objects, storageObjects(e.tying()...)...)
 	}()

@@ -17,7 +17,7 @@ import (
 type verdicts struct {
 	statuses fwk.NodeToStatusReader
 	// order holds the filters that had something to check.
-	order []string
+	order, passedOver []string
 	// first holds the refusals that have been looked up, by position.
 	first []*fwk.Status
 	view  *podview.View
@@ -25,11 +25,8 @@ type verdicts struct {
 	all   sets.Set[string]
 }
 
-func newVerdicts(ctx context.Context, fw framework.Framework, view *podview.View, state fwk.CycleState, statuses fwk.NodeToStatusReader, known []*fwk.Status) *verdicts {
-	if known == nil {
-		known = make([]*fwk.Status, len(view.Nodes))
-	}
-	v := &verdicts{statuses: statuses, view: view, first: known, all: sets.New[string]()}
+func newVerdicts(ctx context.Context, fw framework.Framework, view *podview.View, state fwk.CycleState, statuses fwk.NodeToStatusReader, known Circumstances) *verdicts {
+	v := &verdicts{statuses: statuses, view: view, first: known.Refused, passedOver: known.PassedOver, all: sets.New[string]()}
 	for _, plugin := range fw.ListPlugins().Filter.Enabled {
 		if v.all.Insert(plugin.Name); !state.GetSkipFilterPlugins().Has(plugin.Name) {
 			v.order = append(v.order, plugin.Name)
@@ -57,6 +54,9 @@ func (v *verdicts) preFilterRefusal() *fwk.Status {
 func (v *verdicts) enforcesLimits() bool { return v.all.Has(names.PlacementLimits) }
 
 func (v *verdicts) firstRefusal(position int) *fwk.Status {
+	if v.first == nil {
+		v.first = make([]*fwk.Status, len(v.view.Nodes))
+	}
 	if v.first[position] == nil {
 		v.first[position] = v.statuses.Get(v.view.Topology.Node(position).Name)
 	}
@@ -85,11 +85,11 @@ func (v *verdicts) reasons(plugin string, position int) []string {
 	return status.Reasons()
 }
 
-// neverAsked reports whether a node's first refusal came before an active filter had its turn.
+// neverAsked reports whether a node was refused before an active filter had its turn.
 func (v *verdicts) neverAsked(plugin string, first *fwk.Status) bool {
 	if first == nil {
 		return false
 	}
 	refuser := slices.Index(v.order, first.Plugin())
-	return refuser >= 0 && refuser < slices.Index(v.order, plugin)
+	return refuser >= 0 && first.Plugin() != plugin && (refuser < slices.Index(v.order, plugin) || slices.Contains(v.passedOver, plugin))
 }

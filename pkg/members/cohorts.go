@@ -1,10 +1,11 @@
 package members
 
 import (
+	"cmp"
+	"iter"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/reach"
 )
 
@@ -14,6 +15,8 @@ type Cohort struct {
 	// Sample is any one of the members.
 	Sample *Member
 	Size   int
+	Home   reach.HomeKey
+	Needs  Needs
 	// Rivals bounds the members that any one of them may not share a node with.
 	Rivals int
 	// Mixed is true if they are of several workloads, whose rules about other pods may differ.
@@ -26,11 +29,10 @@ type cohortKey struct {
 }
 
 type cohort struct {
-	records  sets.Set[*record]
+	Cohort
+	records  catalog.Table[*record, struct{}]
 	lastLeft time.Time
-	rivals   int
 	workload Ref
-	mixed    bool
 }
 
 func (m *Member) cohortKey() (cohortKey, bool) {
@@ -43,45 +45,42 @@ func (m *Member) cohortKey() (cohortKey, bool) {
 func (x *Index) refileCohort(r *record, old, m *Member) {
 	before, was := old.cohortKey()
 	after, is := m.cohortKey()
-	if c := x.cohorts[before]; was && c != nil && before != after {
-		if c.records.Delete(r); len(c.records) == 0 {
-			delete(x.cohorts, before)
+	if was && before != after && x.cohorts.Get(before).Size > 0 {
+		c := x.cohorts.Edit(before)
+		if c.records.Delete(r); len(c.records.Keys) == 0 {
+			x.cohorts.Delete(before)
+		} else {
+			c.Sample, c.Size = c.records.Keys[0].member, len(c.records.Keys)
 		}
 	}
 	if !is {
 		return
 	}
-	c := x.cohorts[after]
-	if c == nil {
-		c = &cohort{records: sets.New[*record](), workload: m.Workload}
-		x.cohorts[after] = c
-	}
-	c.records.Insert(r)
-	c.rivals, c.mixed = max(c.rivals, x.templates.AtMost(m.Template.GetRequiredAntiAffinityTerms()...)), c.mixed || m.Workload != c.workload
+	c := x.cohorts.Edit(after)
+	c.records.Edit(r)
+	c.Sample, c.Size, c.Home, c.Needs, c.workload = m, len(c.records.Keys), after.home, after.needs, cmp.Or(c.workload, m.Workload)
+	c.Rivals, c.Mixed = max(c.Rivals, x.templates.AtMost(m.Template.GetRequiredAntiAffinityTerms()...)), c.Mixed || m.Workload != c.workload
 	if m.Template.HasCaps() {
-		c.rivals = max(c.rivals, x.groups[m.Group].Len())
+		c.Rivals = max(c.Rivals, x.groups[m.Group].Len())
 	}
 	if m.AwaySince.After(c.lastLeft) {
 		c.lastLeft = m.AwaySince
 	}
 }
 
-// Cohorts returns those that have a member which left after the given time, and forgets the others.
-func (x *Index) Cohorts(leftAfter time.Time) []Cohort {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	found := make([]Cohort, 0, len(x.cohorts))
-	for key, c := range x.cohorts {
-		if !c.lastLeft.After(leftAfter) {
-			delete(x.cohorts, key)
-			continue
-		}
-		for r := range c.records {
-			found = append(found, Cohort{r.member, len(c.records), c.rivals, c.mixed})
-			break
+// Cohorts yields those that have a member which left after the given time, and forgets the others. The index is locked meanwhile.
+func (x *Index) Cohorts(leftAfter time.Time) iter.Seq[Cohort] {
+	return func(yield func(Cohort) bool) {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		for i := len(x.cohorts.Keys) - 1; i >= 0; i-- {
+			if c := &x.cohorts.Values[i]; !c.lastLeft.After(leftAfter) {
+				x.cohorts.Delete(x.cohorts.Keys[i])
+			} else if !yield(c.Cohort) {
+				return
+			}
 		}
 	}
-	return found
 }
 
 // InCohort lists a cohort's members.
@@ -91,11 +90,8 @@ func (x *Index) InCohort(of Cohort) (found []*Member) {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	key, _ := of.Sample.cohortKey()
-	if c := x.cohorts[key]; c != nil {
-		for r := range c.records {
-			found = append(found, r.member)
-		}
+	for _, r := range x.cohorts.Get(cohortKey{of.Home, of.Needs}).records.Keys {
+		found = append(found, r.member)
 	}
 	return found
 }

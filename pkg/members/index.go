@@ -74,7 +74,7 @@ type Index struct {
 	controllers catalog.Multimap[cache.ObjectName, *record]
 	// templates is only asked how many a term may select.
 	templates *catalog.Catalog[struct{}, *record]
-	cohorts   map[cohortKey]*cohort
+	cohorts   catalog.Table[cohortKey, cohort]
 
 	lastID      ID
 	changes     []Change
@@ -110,7 +110,6 @@ func NewIndex(ctx context.Context, factory informers.SharedInformerFactory, sett
 		samples:            map[Ref]*v1.Pod{},
 		controllers:        catalog.Multimap[cache.ObjectName, *record]{},
 		templates:          catalog.New[struct{}, *record](),
-		cohorts:            map[cohortKey]*cohort{},
 	}
 	onChange := func(obj any) {
 		defer recovery.Log(ctx)

@@ -175,7 +175,7 @@ func TestMembersDoNotDependOnTheOrderOfEvents(t *testing.T) {
 				shuffle()
 				fd.apply(cache.Store.Delete, shape.objects...)
 				require.Zero(t, len(fd.records)+len(fd.pods)+len(fd.claims)+len(fd.mounters)+len(fd.claimsByStem)+len(fd.claimsByVolume)+
-					len(fd.groups)+len(fd.workloads)+len(fd.samples)+len(fd.pendingNominations)+len(fd.families)+len(fd.cohorts)+len(fd.controllers), "the index leaks")
+					len(fd.groups)+len(fd.workloads)+len(fd.samples)+len(fd.pendingNominations)+len(fd.families)+len(fd.cohorts.Keys)+len(fd.controllers), "the index leaks")
 			}
 		})
 	}

@@ -48,7 +48,11 @@ func (x *Index) Nominate(pod *v1.Pod, node string) {
 func (x *Index) Nominated() []*v1.Pod {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return slices.Collect(maps.Values(x.nominated))
+	// The queue may have heard before us that a nomination has ended, and be retrying a pod for that.
+	for name := range x.nominated {
+		x.refreshPod(name)
+	}
+	return slices.AppendSeq(make([]*v1.Pod, 0, len(x.nominated)), maps.Values(x.nominated))
 }
 
 // setPod also refreshes the claims that the pod mounts or mounted, whose member may depend on it.

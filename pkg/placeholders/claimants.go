@@ -98,7 +98,7 @@ func (h *holder) claimants(held map[string]*wanted, hasRivals bool) []*claimant 
 			})
 		}
 	}
-	for _, cohort := range h.Index.Cohorts(now.SeatsLapsedBy()) {
+	for _, cohort := range slices.Collect(h.Index.Cohorts(now.SeatsLapsedBy())) {
 		for _, m := range h.Index.InCohort(cohort) {
 			// A new pod that has yet to be tried has lost nothing.
 			consider(m, func(c *claimant) bool {

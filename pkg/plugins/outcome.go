@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -99,10 +100,15 @@ func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, n
 	p.forgetIfGone(pod)
 
 	var groups []members.Ref
-	if r.waitsForGroup(status) {
+	refusers := refusersOf(status)
+	// A sibling's leaving lifts a cap, its new seat can lift a hard spread constraint, and its volume can end a wait.
+	if r.waits || refusers.HasAny(names.PlacementLimits, names.ZonalTopologySpread) {
 		groups = append(groups, r.Self.Group)
 	}
 	p.waker.Wait(pod, groups, inTheWay)
+	if len(refusers) > 0 && !refusers.HasAny(p.watchingArrivals...) {
+		p.waker.IgnoreArrivals(pod.UID)
+	}
 	p.awaitVictims(r, nominated)
 	for _, due := range []time.Time{r.waitEnds, r.headStartEnds} {
 		if !due.IsZero() {
@@ -112,11 +118,11 @@ func (p *Profile) failed(ctx context.Context, pod *v1.Pod, status *fwk.Status, n
 	return lead
 }
 
-// waitsForGroup reports whether a change in the pod's group can lift what refused it. A sibling's
-// leaving lifts a cap, its new seat can lift a hard spread constraint, and its volume can end a wait.
-func (r *refusal) waitsForGroup(status *fwk.Status) bool {
-	unfit, ok := errors.AsType[*framework.FitError](status.AsError())
-	return r.waits || (ok && unfit.Diagnosis.UnschedulablePlugins.HasAny(names.PlacementLimits, names.ZonalTopologySpread))
+func refusersOf(status *fwk.Status) sets.Set[string] {
+	if unfit, ok := errors.AsType[*framework.FitError](status.AsError()); ok {
+		return unfit.Diagnosis.UnschedulablePlugins
+	}
+	return nil
 }
 
 func (p *Profile) awaitVictims(r *refusal, node string) {

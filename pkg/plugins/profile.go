@@ -2,6 +2,7 @@ package plugins
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -43,6 +44,8 @@ type Profile struct {
 	shortlister *shortlist.Shortlister
 	// mayHideClaim is nil if no claim may be hidden from the scheduler's snapshot.
 	mayHideClaim func(key string) bool
+	// watchingArrivals are the plugins whose refusal another pod can lift by getting a node.
+	watchingArrivals []string
 	// weights is by score plugin.
 	weights map[string]int64
 	// refused is the last cycle, if it found no node and its failure has yet to be handled.
@@ -105,7 +108,9 @@ func (p *Profile) complete(fw framework.Framework, whole *schedulerconfig.KubeSc
 		}
 	}
 	p.searcher.CustomScores = p.hasCustomScores()
-	return check(p.config, enabled, p.weights, whole.Extenders)
+	var err error
+	p.watchingArrivals, err = watchingArrivals(fw)
+	return errors.Join(err, check(p.config, enabled, p.weights, whole.Extenders))
 }
 
 func (p *Profile) hasCustomScores() bool {

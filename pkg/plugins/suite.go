@@ -98,6 +98,7 @@ func (s *Suite) Install(sched *scheduler.Scheduler) error {
 	}
 	s.throttleRetries(sched)
 	s.hideClaims(sched)
+	sched.SchedulingQueue = quietQueue{sched.SchedulingQueue, s.Profiles}
 	return nil
 }
 

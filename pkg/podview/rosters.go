@@ -55,8 +55,8 @@ func (v *View) Away() *catalog.Catalog[reach.HomeKey, *members.Member] { return 
 // ConfinedAway yields those of some absent members whose home is in one domain. It skips the others a home at a time.
 func (v *View) ConfinedAway(away *catalog.Tally[reach.HomeKey, *members.Member], domains *reach.Domains) iter.Seq[*members.Member] {
 	return func(yield func(*members.Member) bool) {
-		for _, housemates := range away.Values {
-			if v.Topology.ExpectedHome(housemates[0].Claims...).HasChoice(domains) {
+		for i, housemates := range away.Values {
+			if v.Topology.ExpectedHomeOf(away.Keys[i], func() []reach.Claim { return housemates[0].Claims }).HasChoice(domains) {
 				continue
 			}
 			for _, m := range housemates {

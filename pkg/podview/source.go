@@ -3,6 +3,7 @@ package podview
 import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -25,6 +26,10 @@ type Source struct {
 	Defaults   *DefaultSpread
 	Namespaces corelisters.NamespaceLister
 	Clock      clock.PassiveClock
+
+	// promised is a buffer for one View at a time. requests remembers those of nominated pods.
+	promised []snapshot.Amounts
+	requests map[types.UID]snapshot.Amounts
 }
 
 // Moment brings the snapshot up to date with the scheduler's nodes.

@@ -43,8 +43,9 @@ type View struct {
 	// SpreadConstraints are the pod's, else the default ones that the profile lists.
 	SpreadConstraints []v1.TopologySpreadConstraint
 
-	source  *Source
-	rosters catalog.Table[roster.Scope, *roster.Roster]
+	promised []snapshot.Amounts
+	source   *Source
+	rosters  catalog.Table[roster.Scope, *roster.Roster]
 }
 
 // Index returns the members, which may be newer than the View.
@@ -67,11 +68,6 @@ func (v *View) Spreads() bool {
 	}
 	family, inGroup := v.Family()
 	return family.Known > inGroup.Known
-}
-
-// Nominated returns the unbound pods, other than this one, for which a node is being kept.
-func (v *View) Nominated() []*v1.Pod {
-	return slices.DeleteFunc(v.Index().Nominated(), func(pod *v1.Pod) bool { return pod.UID == v.Pod.UID || v.Find(pod) != nil })
 }
 
 // Mounters returns the names of the other pods that mount one of the pod's claims.

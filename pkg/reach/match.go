@@ -25,6 +25,11 @@ func (t *Topology) ExpectedHome(claims ...Claim) *Set {
 	})
 }
 
+// ExpectedHomeOf is ExpectedHome for a caller that goes through thousands, and has each one's key at hand.
+func (t *Topology) ExpectedHomeOf(key HomeKey, claims func() []Claim) *Set {
+	return t.remember(t.homes, key, func() *Set { return t.ExpectedHome(claims()...) })
+}
+
 // EventualHome is Home once all nodes have their storage driver's zone label.
 func (t *Topology) EventualHome(claims ...Claim) *Set {
 	return t.common(claims, func(claim Claim) *Set {

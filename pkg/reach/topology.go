@@ -21,6 +21,7 @@ type Topology struct {
 	reaches   map[place]*Set
 	expected  map[place]*Set
 	eventual  map[place]*Set
+	homes     map[HomeKey]*Set
 	overlaps  map[[2]*Set]*Set
 	keys      map[string][]string
 	anywhere  *Set
@@ -52,6 +53,7 @@ func (t *Topology) With(nodes []*v1.Node) *Topology {
 		reaches:   map[place]*Set{},
 		expected:  map[place]*Set{},
 		eventual:  map[place]*Set{},
+		homes:     map[HomeKey]*Set{},
 		overlaps:  map[[2]*Set]*Set{},
 		keys:      map[string][]string{},
 		earlier:   t.earlier,

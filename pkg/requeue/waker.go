@@ -44,11 +44,13 @@ type Waker struct {
 var _ members.Listener = &Waker{}
 
 type waiter struct {
-	pod       *v1.Pod
-	groups    []members.Ref
-	node      string
-	attempts  int
-	notBefore time.Time
+	pod    *v1.Pod
+	groups []members.Ref
+	node   string
+	// ignoresArrivals is true if no pod that gets a node can help this one.
+	ignoresArrivals bool
+	attempts        int
+	notBefore       time.Time
 	// The queue drops a wake-up while the pod's victims are being deleted, so an early one must not replace the recheck.
 	soonest, recheck alarm
 }
@@ -114,6 +116,17 @@ func (k *Waker) Wait(pod *v1.Pod, groups []members.Ref, inTheWay []seats.Seat) {
 // WakeAt also wakes a pod that has failed at a given time.
 func (k *Waker) WakeAt(pod types.UID, due time.Time) {
 	k.withWaiter(pod, func(w *waiter) { k.wakeAt(w, due) })
+}
+
+// IgnoreArrivals is for a pod that has failed, and that no other pod can help by getting a node.
+func (k *Waker) IgnoreArrivals(pod types.UID) {
+	k.withWaiter(pod, func(w *waiter) { w.ignoresArrivals = true })
+}
+
+// IgnoresArrivals reports whether that holds for the pod's last attempt.
+func (k *Waker) IgnoresArrivals(pod types.UID) (ignores bool) {
+	k.withWaiter(pod, func(w *waiter) { ignores = w.ignoresArrivals })
+	return ignores
 }
 
 // GroupChanged implements members.Listener.

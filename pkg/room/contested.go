@@ -29,7 +29,8 @@ type batch struct {
 }
 
 // contestedSeats returns the seats that may compete with the pod for nodes, most important first.
-func contestedSeats(view *podview.View, roaming []*members.Member) (contested []seats.Seat) {
+// If all have one node, and there are many, most are left in the lodgers.
+func contestedSeats(view *podview.View, roaming []*members.Member) (contested []seats.Seat, _ lodgers) {
 	seen := map[*members.Template]bool{}
 	add := func(all []*members.Member) {
 		for _, m := range all {
@@ -40,24 +41,35 @@ func contestedSeats(view *podview.View, roaming []*members.Member) (contested []
 		}
 	}
 	add(roaming)
-	for _, b := range withoutAmpleRoom(view, nearbyBatches(view, len(roaming) > 0)) {
+	near, local := nearbyBatches(view, len(roaming) > 0)
+	if local.count <= mostForAPreference {
+		near, local = append(near, local.batches(view)...), lodgers{}
+	}
+	near = withoutAmpleRoom(view, near, local)
+	// A member that has a choice of nodes may want any lodger's.
+	if len(roaming) > 0 || slices.ContainsFunc(near, func(b batch) bool { return len(b.home.Nodes) > 1 }) {
+		near, local = append(near, local.batches(view)...), lodgers{}
+	}
+	for _, b := range near {
 		if b.listed == nil {
 			b.listed = view.Index().InCohort(b.Cohort)
 		}
 		add(b.listed)
 	}
-	if len(contested) > mostForAPreference {
+	if len(contested)+local.count > mostForAPreference {
 		contested = slices.DeleteFunc(contested, func(seat seats.Seat) bool { return seat.Firmness == seats.Yielding })
 	}
-	slices.SortFunc(contested, func(a, b seats.Seat) int {
-		return cmp.Or(cmp.Compare(b.Firmness, a.Firmness), cmp.Compare(a.Member.Ordinal, b.Member.Ordinal), cmp.Compare(a.Member.Name, b.Member.Name))
-	})
-	return contested
+	slices.SortFunc(contested, byImportance)
+	return contested, local
+}
+
+func byImportance(a, b seats.Seat) int {
+	return cmp.Or(cmp.Compare(b.Firmness, a.Firmness), cmp.Compare(a.Member.Ordinal, b.Member.Ordinal), cmp.Compare(a.Member.Name, b.Member.Name))
 }
 
 // nearbyBatches returns those whose home overlaps the pod's. Siblings that live elsewhere are
 // included if a nearby one could be pushed towards them.
-func nearbyBatches(view *podview.View, pushes bool) (near []batch) {
+func nearbyBatches(view *podview.View, pushes bool) (near []batch, local lodgers) {
 	var far []batch
 	for _, b := range siblingBatches(view) {
 		if !b.home.Overlaps(view.Home) {
@@ -69,12 +81,17 @@ func nearbyBatches(view *podview.View, pushes bool) (near []batch) {
 	if pushes {
 		near = append(near, far...)
 	}
-	for _, cohort := range view.Index().Cohorts(view.SeatsLapsedBy()) {
-		if home := view.Topology.ExpectedHome(cohort.Sample.Claims...); home.Overlaps(view.Home) {
+	for cohort := range view.Index().Cohorts(view.SeatsLapsedBy()) {
+		switch home := view.Topology.ExpectedHomeOf(cohort.Home, func() []reach.Claim { return cohort.Sample.Claims }); {
+		case len(home.Nodes) == 1:
+			if view.Home.Has(home.Nodes[0]) {
+				local.add(view, cohort, home.Nodes[0])
+			}
+		case home.Overlaps(view.Home):
 			near = append(near, batch{Cohort: cohort, home: home})
 		}
 	}
-	return near
+	return near, local
 }
 
 // siblingBatches is apart from the cohorts, which forget a member once its seat has lapsed for other groups.
@@ -117,17 +134,17 @@ func nodesLostTo(view *podview.View, b batch, seatsNearby int) int {
 
 // withoutAmpleRoom drops the batches whose home has room for every seat of every batch, each counted as large as the
 // largest, even without the pod's node and a node for each rival. Those can be placed last, whatever else happens.
-func withoutAmpleRoom(view *podview.View, batches []batch) []batch {
-	total := 0
+func withoutAmpleRoom(view *podview.View, batches []batch, local lodgers) []batch {
+	total, templates := local.count, slices.Clone(local.templates.Values)
 	for _, b := range batches {
-		total += b.Size
+		total, templates = total+b.Size, append(templates, b.Sample.Template)
 	}
 	if total <= fewSeats {
 		return batches
 	}
 	largest := v1.ResourceList{}
-	for _, b := range batches {
-		for name, amount := range b.Sample.Template.GetPod().Spec.Containers[0].Resources.Requests {
+	for _, template := range templates {
+		for name, amount := range template.GetPod().Spec.Containers[0].Resources.Requests {
 			if amount.Cmp(largest[name]) > 0 {
 				largest[name] = amount
 			}
@@ -135,6 +152,9 @@ func withoutAmpleRoom(view *podview.View, batches []batch) []batch {
 	}
 	envelope := requestsOf(largest)
 	return slices.DeleteFunc(batches, func(b batch) bool {
+		if len(b.home.Nodes) == 1 {
+			return false
+		}
 		spare := 1 + nodesLostTo(view, b, total)
 		if len(b.home.Nodes) <= spare {
 			return false

@@ -26,7 +26,6 @@ type Keeper struct {
 	// blocking is planned apart, so that a seat that yields never costs the pod a node.
 	blocking, all *planner
 	inTheWay      map[*members.Member]seats.Seat
-	rivals        []seats.Seat
 }
 
 // NewKeeper returns nil if no seat can be in the pod's way.
@@ -35,8 +34,8 @@ func NewKeeper(view *podview.View) *Keeper {
 		return nil
 	}
 	related := relatedSeats(view)
-	contested := contestedSeats(view, related.roaming)
-	if len(contested)+len(related.repelling)+len(related.attracting) == 0 {
+	contested, lodgers := contestedSeats(view, related.roaming)
+	if len(contested)+lodgers.count+len(related.repelling)+len(related.attracting) == 0 {
 		return nil
 	}
 	k := &Keeper{
@@ -46,9 +45,8 @@ func NewKeeper(view *podview.View) *Keeper {
 		inTheWay:   map[*members.Member]seats.Seat{},
 	}
 	nodes, blocking := newNodes(view), seats.Blocking(contested)
-	k.rivals = blocking
-	if k.blocking = newPlanner(nodes, blocking); len(blocking) < len(contested) {
-		k.all = newPlanner(nodes, contested)
+	if k.blocking = newPlanner(nodes, blocking, lodgers); len(blocking) < len(contested) {
+		k.all = newPlanner(nodes, contested, lodgers)
 	}
 	return k
 }
@@ -78,8 +76,12 @@ func (k *Keeper) Crowded(node fwk.NodeInfo) bool {
 	return true
 }
 
-// Rivals returns the blocking seats that may need the same room as the pod.
-func (k *Keeper) Rivals() []seats.Seat { return k.rivals }
+// IsContested reports whether a blocking seat may need room on a node.
+func (k *Keeper) IsContested(position int) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.ContainsFunc(k.blocking.seatsFor(position), func(seat seats.Seat) bool { return seat.Home.Has(position) })
+}
 
 // Rules returns the rules that the Keeper enforces.
 func (k *Keeper) Rules() []seats.Rule {

@@ -15,10 +15,12 @@ type planner struct {
 	seats  map[int][]seats.Seat
 	plans  map[int]*plan
 	byNode bool
+	// lodgers has more seats, and only if byNode is true.
+	lodgers lodgers
 }
 
-func newPlanner(n *nodes, all []seats.Seat) *planner {
-	p := &planner{nodes: n, seats: map[int][]seats.Seat{}, plans: map[int]*plan{}}
+func newPlanner(n *nodes, all []seats.Seat, more lodgers) *planner {
+	p := &planner{nodes: n, lodgers: more, seats: map[int][]seats.Seat{}, plans: map[int]*plan{}}
 	p.byNode = !slices.ContainsFunc(all, func(seat seats.Seat) bool { return len(seat.Home.Nodes) > 1 })
 	for _, seat := range all {
 		part := p.partOf(seat.Home.Nodes[0])
@@ -34,15 +36,20 @@ func (p *planner) partOf(position int) int {
 	return 0
 }
 
+// seatsFor returns those that are planned together with a node's.
+func (p *planner) seatsFor(position int) []seats.Seat {
+	return p.lodgers.blockingOn(p.nodes.view, position, p.seats[p.partOf(position)])
+}
+
 // displaced returns the seats that have room now, and would have none with the pod on the node.
 func (p *planner) displaced(position int, node fwk.NodeInfo) []seats.Seat {
 	part := p.partOf(position)
 	// A pod takes no room where it does not fit.
-	if p.seats[part] == nil || !p.nodes.ownKind().fitsOn(node, nil) {
+	if (p.seats[part] == nil && p.lodgers.count == 0) || !p.nodes.ownKind().fitsOn(node, nil) {
 		return nil
 	}
 	if p.plans[part] == nil {
-		p.plans[part] = newPlan(p.nodes, p.seats[part])
+		p.plans[part] = newPlan(p.nodes, p.seatsFor(position))
 	}
 	return p.plans[part].displaced(position, node)
 }

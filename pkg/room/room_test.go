@@ -191,3 +191,16 @@ func TestNewDiskDoesNotPreemptInTheOnlyNodeLeftToASibling(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, node)
 }
+
+func TestRoomIsKeptForEachOfManyAbsentMembersOnLocalDisks(t *testing.T) {
+	const away = 200
+	set := f.Parallel(ns.StatefulSet("db", away, f.Local))
+	objects := append(f.Nodes(f.Numbered("a", away), f.CPUs(1)), set)
+	for i := range away {
+		objects = append(objects, ns.Disk(fmt.Sprint("data-db-", i), f.OnNode(fmt.Sprint("a", i+1)))...)
+	}
+	box := sandboxtest.With(t, [][]runtime.Object{objects})
+	box.Refuses(ns.Pod("web"), diagnosis.SeatKept)
+	box.Add(f.Node("a77", f.CPUs(2)))
+	require.Equal(t, "a77", box.Schedule(ns.Pod("web")).Node)
+}

@@ -6,7 +6,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/catalog"
@@ -69,7 +68,7 @@ func (c Constraint) CensusOf(selector labels.Selector, withSeats bool) *Census {
 }
 
 func (c *Census) term() fwk.AffinityTerm {
-	return fwk.AffinityTerm{Namespaces: sets.New(c.view.Pod.Namespace), Selector: c.selector, NamespaceSelector: labels.Nothing()}
+	return catalog.InNamespace(c.view.Pod.Namespace, c.selector)
 }
 
 func (c *Census) countPods(in []int32) {

@@ -38,6 +38,10 @@ const rememberedSelections = 256
 // QuickAccessOf is AccessOf for a caller that will ask about many nodes.
 func (s *Snapshot) QuickAccessOf(pod *v1.Pod, added *nodeaffinity.LazyErrorNodeSelector) Access {
 	a, terms := s.AccessOf(pod, added), RequiredNodeTerms(pod)
+	// Such a pod is asked about the one node that it names, as a DaemonSet's is.
+	if len(terms) == 1 && len(terms[0].MatchFields) > 0 {
+		return a
+	}
 	rules := v1.PodSpec{NodeSelector: pod.Spec.NodeSelector}
 	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
 		rules.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution}}

@@ -42,10 +42,11 @@ func (s *Snapshot) Update(nodes []fwk.NodeInfo, zoneKeys []string) (changes Chan
 	if relabelled {
 		s.relist(nodes, &changes)
 	}
-	for position, info := range s.Nodes {
-		if s.generations[position] != info.GetGeneration() || (s.podGroups && len(s.mirrors[position].pods) != len(info.GetPods())) {
+	for position, node := range s.Nodes {
+		// Without a call for each node, the processor fetches many at once.
+		if info := node.(*framework.NodeInfo); s.generations[position] != info.Generation || (s.podGroups && len(s.mirrors[position].pods) != len(info.Pods)) {
 			relabelled = s.readNode(position) || relabelled
-			s.setPods(position, info.GetPods(), &changes)
+			s.setPods(position, info.Pods, &changes)
 		}
 	}
 	if relabelled {

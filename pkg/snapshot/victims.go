@@ -18,8 +18,8 @@ type Victim struct {
 	Info     fwk.PodInfo
 }
 
-// ByImportance returns a node's pods in the order in which preemption spares them. Callers must not change the result.
-func (s *Snapshot) ByImportance(position int) []Victim {
+// Preemptible returns a node's pods below a priority, in the order in which preemption spares them. Callers must not change the result.
+func (s *Snapshot) Preemptible(position int, below int32) []Victim {
 	mirror := s.mirrors[position]
 	if mirror.byImportance == nil {
 		mirror.byImportance = make([]Victim, len(mirror.pods))
@@ -31,5 +31,8 @@ func (s *Snapshot) ByImportance(position int) []Victim {
 			return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Started, b.Started))
 		})
 	}
-	return mirror.byImportance
+	if first := slices.IndexFunc(mirror.byImportance, func(pod Victim) bool { return pod.Priority < below }); first >= 0 {
+		return mirror.byImportance[first:]
+	}
+	return nil
 }

@@ -76,7 +76,7 @@ type herd struct {
 }
 
 func (s *scene) with(h herd) *scene {
-	groups, first := max(1, h.groups), len(s.objects)
+	groups, first := max(1, h.groups), len(s.objects)+len(s.waiting)+len(s.pods)
 	for g := range groups {
 		app := fmt.Sprint("app-", first, "-g", g)
 		podOf := s.addController(h, app)

@@ -67,7 +67,7 @@ func BenchmarkShapes(b *testing.B) {
 		{"too-large", on(full, ordinary(timedPods, f.CPU("33")))},
 		{"cluster-full", on(full, ordinary(timedPods, f.CPU("3")))},
 		{"returning-to-full-zones", on(full, herd{kind: statefulSet, groups: 20, size: 3, timed: 60, disks: BoundZonal, rules: always(f.CPU("3"))})},
-		{"no-node-left-apart", on(full, herd{kind: deployment, size: 5000 + timedPods, timed: timedPods, rules: apart})},
+		{"no-node-left-apart", on(full, herd{kind: deployment, size: 5005, timed: 5, rules: apart})},
 		{"no-static-volume", noStaticVolume},
 		{"attach-limit", attachLimit},
 		{"claim-missing", func() *scene { return firstCycles(usualScene().with(ordinary(5*timedPods, f.Mounts("missing")))) }},

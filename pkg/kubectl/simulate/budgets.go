@@ -42,7 +42,7 @@ func (w *world) readBudgets() {
 		if !w.check(err) {
 			return
 		}
-		b := &budget{pdb, fwk.AffinityTerm{Namespaces: sets.New(pdb.Namespace), Selector: selector, NamespaceSelector: labels.Nothing()}, int(pdb.Status.DesiredHealthy)}
+		b := &budget{pdb, catalog.InNamespace(pdb.Namespace, selector), int(pdb.Status.DesiredHealthy)}
 		// The catalog files a selector as a pod's affinity term.
 		w.budgets.Add(b, b.Namespace, &framework.PodInfo{Pod: &v1.Pod{}, RequiredAffinityTerms: []fwk.AffinityTerm{b.selection}})
 		budgets = append(budgets, b)

@@ -53,6 +53,7 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 			}
 		}
 	}
+	p.offerFingerprint(c)
 	if !c.Home.Tied() {
 		return nil, cycle.Skip()
 	}

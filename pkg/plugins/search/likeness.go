@@ -13,26 +13,26 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
-// likeness lets one node's refusal stand for all that look the same to the filters up to the one that refused it.
-// It leaves nominated pods out: upstream wants a node to pass without them too.
+// likeness lets one node's refusal stand for all that look the same to the filters that have a fingerprint.
 type likeness struct {
 	*verdicts
-	// covered are the first filters, as far as each has a fingerprint.
 	covered      []string
 	fingerprints []cycle.Fingerprint
-	// known has nil for nodes that pass those.
+	requests     snapshot.Amounts
+	// known has nil for nodes that those filters pass.
 	known catalog.Table[uint64, *fwk.Status]
 }
 
 func (v *verdicts) newLikeness() *likeness {
-	l := &likeness{verdicts: v}
+	l := &likeness{verdicts: v, requests: snapshot.AmountsOf(v.Info.CalculateResource().Resource, 1)}
 	for _, plugin := range v.filters {
 		if v.state.GetSkipFilterPlugins().Has(plugin) {
 			continue
 		}
 		fingerprint, known := fingerprintOf(v.Cycle, plugin)
 		if !known {
-			break
+			v.PassedOver = append(v.PassedOver, plugin)
+			continue
 		}
 		if l.covered = append(l.covered, plugin); fingerprint != nil {
 			l.fingerprints = append(l.fingerprints, fingerprint)
@@ -50,12 +50,30 @@ func (l *likeness) refusalOf(position int) *fwk.Status {
 	for _, fingerprint := range l.fingerprints {
 		hash = cycle.Mix(hash, fingerprint(position))
 	}
+	// Upstream wants a node to pass both without its nominated pods and with them.
+	if refusal := l.ask(hash, position, false); refusal != nil {
+		return refusal
+	}
+	left := l.Vitals()[position].Free.Minus(l.Promised()[position])
+	if short := l.requests.Exceeding(&left); short != 0 {
+		return l.ask(cycle.Mix(hash, short), position, true)
+	}
+	return nil
+}
+
+// ask runs the filters on the first node that has a hash, and keeps the refusal if the hash accounts for it.
+func (l *likeness) ask(hash uint64, position int, withNominated bool) *fwk.Status {
 	seen := len(l.known.Keys)
 	refusal := l.known.Edit(hash)
-	if len(l.known.Keys) > seen {
-		if status := l.framework.RunFilterPlugins(l.ctx, l.state, l.Pod, l.Nodes[position]); status.IsRejected() && slices.Contains(l.covered, status.Plugin()) {
-			*refusal = status
-		}
+	if len(l.known.Keys) == seen {
+		return *refusal
+	}
+	filter, accounted := l.framework.RunFilterPlugins, l.covered
+	if withNominated {
+		filter, accounted = l.framework.RunFilterPluginsWithNominatedPods, []string{stock.NodeResourcesFit}
+	}
+	if status := filter(l.ctx, l.state, l.Pod, l.Nodes[position]); status.IsRejected() && slices.Contains(accounted, status.Plugin()) {
+		*refusal = status
 	}
 	return *refusal
 }

@@ -86,3 +86,26 @@ func TestOnlyNodesWithAVictimAreLeftToPreemption(t *testing.T) {
 	require.Equal(t, fwk.Unschedulable, trial.Statuses.Get("a1").Code())
 	require.Equal(t, fwk.UnschedulableAndUnresolvable, trial.Statuses.Get("a2").Code())
 }
+
+func TestTheOneFreeVolumeOfALargeClusterIsFound(t *testing.T) {
+	box := sandboxtest.With(t, [][]runtime.Object{crowd()}, ns.Claim("data", f.Static))
+	pod := ns.Pod("db", f.Mounts("data"))
+	box.Refuses(pod, diagnosis.NoVolumeAvailable)
+	volume := f.Volume("free", f.Static, f.OnNode("a777"))
+	volume.Status.Phase = v1.VolumeAvailable
+	box.Add(volume)
+	require.Equal(t, "a777", box.Schedule(pod).Node)
+}
+
+func TestRoomThatIsPromisedToNominatedPodsIsLeftAlone(t *testing.T) {
+	objects := crowd()
+	for _, node := range crowd() {
+		nominee := ns.Pod("for-"+node.(*v1.Node).Name, f.CPU("64"))
+		nominee.Status.NominatedNodeName = node.(*v1.Node).Name
+		objects = append(objects, nominee)
+	}
+	box := sandboxtest.New(t, objects...)
+	box.Refuses(ns.Pod("web"), diagnosis.NodesFull)
+	box.Delete(ns.Pod("for-a777"))
+	require.Equal(t, "a777", box.Schedule(ns.Pod("web")).Node)
+}

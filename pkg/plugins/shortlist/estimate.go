@@ -6,43 +6,51 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
-// cost is how upstream ranks the victims of nodes that break no disruption budget. Lower is better.
+// cost is how upstream ranks a node's victims. Lower is better.
 type cost struct {
+	// overBudget counts those whose eviction breaks a disruption budget.
+	overBudget      int
 	highestPriority int32
-	// weight adds up the priorities, each raised above zero so that one more victim always counts.
-	weight int64
+	victims         int
+	priorities      int64
 }
 
 func (c *cost) add(priority int32) {
-	if c.weight == 0 || priority > c.highestPriority {
+	if c.victims == 0 || priority > c.highestPriority {
 		c.highestPriority = priority
 	}
-	c.weight += int64(priority) - math.MinInt32 + 1
+	c.victims, c.priorities = c.victims+1, c.priorities+int64(priority)
 }
 
-func costOf(victims []*v1.Pod) (c cost) {
-	for _, victim := range victims {
+func costOf(candidate preemption.Candidate) cost {
+	c := cost{overBudget: int(candidate.Victims().NumPDBViolations)}
+	for _, victim := range candidate.Victims().Pods {
 		c.add(corehelpers.PodPriority(victim))
 	}
 	return c
 }
 
 func (c cost) compare(other cost) int {
-	if c.highestPriority != other.highestPriority {
+	switch {
+	case c.overBudget != other.overBudget:
+		return cmp.Compare(c.overBudget, other.overBudget)
+	case c.highestPriority != other.highestPriority:
 		return cmp.Compare(c.highestPriority, other.highestPriority)
 	}
-	return cmp.Compare(c.weight, other.weight)
+	return cmp.Compare(c.weight(), other.weight())
 }
+
+// weight raises each priority above zero, so that one more victim always counts.
+func (c cost) weight() int64 { return c.priorities - int64(c.victims)*math.MinInt32 }
 
 // estimate is the cost of a node if only requests keep the pod off it, and else the least that it can be.
 type estimate struct {
@@ -62,35 +70,32 @@ func (e estimate) compare(other estimate) int {
 // estimator keeps its buffers from one cycle to the next.
 type estimator struct {
 	estimates []estimate
-	// promised is by position, and holds what nominated pods will take.
-	promised  []snapshot.Amounts
-	nominated map[types.UID]snapshot.Amounts
 }
 
 // estimate leaves out the nodes that would lack room even without their victims.
 func (e *estimator) estimate(c *cycle.Cycle, positions []int) []estimate {
-	e.countNominated(c)
+	promised := c.Promised()
 	all := c.Info.CalculateResource().Resource
 	priority, requests := corehelpers.PodPriority(c.Pod), snapshot.AmountsOf(all, 1)
 	e.estimates = e.estimates[:0]
 	for _, position := range positions {
-		pods := c.ByImportance(position)
-		pods = pods[slices.IndexFunc(pods, func(pod snapshot.Victim) bool { return pod.Priority < priority }):]
-		found := estimate{position: position}
+		pods := c.Preemptible(position, priority)
+		found, isPromised := estimate{position: position}, false
 		// Any other filter came first, or has nothing to do with requests.
 		if refusal := c.Refused[position]; refusal.Plugin() == stock.NodeResourcesFit {
 			free, lacking := c.Vitals()[position].Free, deviceLacking(all, refusal, c.Nodes[position])
-			if !found.evictFor(requests, free.Minus(e.promised[position]), lacking, pods) {
-				if !found.evictFor(requests, free, lacking, pods) {
-					continue
-				}
-				// The queue may have dropped a nomination that the API still shows, so the node is tried last.
-				found.cost.highestPriority = math.MaxInt32
+			isPromised = !found.evictFor(requests, free.Minus(promised[position]), lacking, pods)
+			if isPromised && !found.evictFor(requests, free, lacking, pods) {
+				continue
 			}
 		}
-		if least := pods[len(pods)-1]; found.cost.weight == 0 {
+		if least := pods[len(pods)-1]; found.cost.victims == 0 {
 			found.cost.add(least.Priority)
 			found.started = least.Started
+		}
+		// The queue may have dropped a nomination a moment ago, so such a node is still tried, but last.
+		if isPromised {
+			found.cost.overBudget = math.MaxInt
 		}
 		e.estimates = append(e.estimates, found)
 	}
@@ -135,31 +140,10 @@ func (e *estimate) evictFor(requests, free snapshot.Amounts, lacking device, pod
 			free, lacking.spare = left, lacking.spare-held
 			continue
 		}
-		if e.cost.weight == 0 {
+		if e.cost.victims == 0 {
 			e.started = pod.Started
 		}
 		e.cost.add(pod.Priority)
 	}
 	return true
-}
-
-func (e *estimator) countNominated(c *cycle.Cycle) {
-	e.promised = slices.Grow(e.promised[:0], len(c.Nodes))[:len(c.Nodes)]
-	clear(e.promised)
-	pods := c.Nominated()
-	if e.nominated == nil || len(e.nominated) > 2*len(pods) {
-		e.nominated = map[types.UID]snapshot.Amounts{}
-	}
-	for _, pod := range pods {
-		position, ok := c.Topology.Position(pod.Status.NominatedNodeName)
-		if !ok || pod.Spec.SchedulerName != c.Pod.Spec.SchedulerName || corehelpers.PodPriority(pod) < corehelpers.PodPriority(c.Pod) {
-			continue
-		}
-		requests, known := e.nominated[pod.UID]
-		if !known {
-			requests = snapshot.AmountsOf((&framework.PodInfo{Pod: pod}).CalculateResource().Resource, 1)
-			e.nominated[pod.UID] = requests
-		}
-		e.promised[position] = e.promised[position].Plus(requests)
-	}
 }

@@ -6,6 +6,7 @@ package shortlist
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -60,7 +61,7 @@ func (s *Shortlister) Narrow(ctx context.Context, c *cycle.Cycle, state fwk.Cycl
 	return kept
 }
 
-// try stops early only with a node that breaks no disruption budget, as upstream does.
+// try also stops where upstream would: with enough candidates, of which one breaks no disruption budget.
 func (s *Shortlister) try(ctx context.Context, c *cycle.Cycle, state fwk.CycleState, estimates []estimate, nodes int) (found []preemption.Candidate, _ error) {
 	if len(estimates) == 0 {
 		return nil, nil
@@ -73,8 +74,8 @@ func (s *Shortlister) try(ctx context.Context, c *cycle.Cycle, state fwk.CycleSt
 	// The first node nearly always does, so the others are not sorted yet.
 	first := slices.Index(estimates, slices.MinFunc(estimates, estimate.compare))
 	estimates[0], estimates[first] = estimates[first], estimates[0]
-	var cheapest *cost
-	for size := 1; len(estimates) > 0; size = min(4*size, largestBatch) {
+	cheapest := cost{overBudget: math.MaxInt}
+	for size := 1; ; size = min(4*size, largestBatch) {
 		var batch []fwk.NodeInfo
 		for _, e := range estimates[:min(size, len(estimates))] {
 			batch = append(batch, c.Nodes[e.position])
@@ -84,19 +85,19 @@ func (s *Shortlister) try(ctx context.Context, c *cycle.Cycle, state fwk.CycleSt
 			return nil, err
 		}
 		for _, candidate := range candidates {
-			if paid := costOf(candidate.Victims().Pods); candidate.Victims().NumPDBViolations == 0 && (cheapest == nil || paid.compare(*cheapest) < 0) {
-				cheapest = &paid
-			}
+			cheapest = slices.MinFunc([]cost{cheapest, costOf(candidate)}, cost.compare)
 		}
-		if found = append(found, candidates...); cheapest != nil && (len(found) >= int(enough) || cheapest.compare(estimates[0].cost) <= 0) {
-			break
+		found = append(found, candidates...)
+		isBest := func() bool { return found != nil && cheapest.compare(estimates[0].cost) <= 0 }
+		if isBest() || len(batch) == len(estimates) || (cheapest.overBudget == 0 && len(found) >= int(enough)) {
+			return found, nil
 		}
 		if estimates = estimates[len(batch):]; size == 1 {
+			countOverBudget(c, estimates, budgets)
 			slices.SortFunc(estimates, estimate.compare)
 		}
-		if cheapest != nil && len(estimates) > 0 && cheapest.compare(estimates[0].cost) <= 0 {
-			break
+		if isBest() {
+			return found, nil
 		}
 	}
-	return found, nil
 }

@@ -68,7 +68,7 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, _ 
 		c.Ranking, c.Preferences = s.ranking, append(c.Preferences, nodePreferences(c)...)
 	}
 	if s.keeper != nil {
-		c.SeatRules, c.RoomSeats = append(c.SeatRules, s.keeper.Rules()...), s.keeper.Rivals()
+		c.SeatRules, c.RoomIsContested = append(c.SeatRules, s.keeper.Rules()...), s.keeper.IsContested
 	} else if !c.MayWait() && !c.OnlyHeldNode {
 		return nil, cycle.Skip()
 	}
