@@ -9,6 +9,7 @@ WORKLOAD ?=
 ROUNDS ?= 3
 HISTORIES ?= 200
 SEEDS ?= 20000
+CLUSTERS ?= 40
 SEED ?= 1
 LINT_VERSION := v2.16.0
 
@@ -19,7 +20,7 @@ COMMANDS := ./cmd/... ./test/cluster/controlplane ./hack/demo ./hack/cluster ./h
 TEST := go test -vet=off -count 1
 TOOLS := bin/golangci-lint bin/scheduler-race bin/karpenter bin/descheduler
 
-.PHONY: help build tools $(TOOLS) demo cluster test test-race test-tools test-skew lint never-worse soak bench bench-cycle bench-binaries image install dist
+.PHONY: help build tools $(TOOLS) demo cluster test test-race test-tools test-skew lint never-worse soak bench bench-shapes bench-random bench-binaries image install dist
 
 help: ## List the targets.
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -78,8 +79,11 @@ bench: build ## Compare throughput under scheduler_perf. WORKLOAD is a regular e
 	go test -trimpath=false -c -o bin/perf ./test/perf
 	bin/bench -workload '$(WORKLOAD)' -rounds $(ROUNDS) -chart bin/throughput.svg
 
-bench-cycle: ## Time the scheduling cycle alone, as the cluster grows.
-	go test -run '^$$' -bench '^BenchmarkCycle$$' -benchtime 1x -count 3 ./test/perf
+bench-shapes: ## Time the scheduling loop on stock and on us, on the shapes that have been slow. Takes ten minutes.
+	$(TEST) -run '^$$' -bench '^Benchmark(Shapes|Growth)$$' -benchtime 1x -timeout 0 ./test/perf
+
+bench-random: ## Look for slow shapes among CLUSTERS generated clusters, from SEED on.
+	$(TEST) -run '^$$' -bench '^BenchmarkRandom$$' -benchtime 1x -timeout 0 ./test/perf -clusters $(CLUSTERS) -seed $(SEED)
 
 bench-binaries: build ## Time the real binaries: a backlog and kubectl zonal on 5,000 nodes, failover, a node-pool upgrade and a rolling restart.
 	go test -p 1 -run '^$$' -bench '^Benchmark(Binaries|Failover|NodePoolUpgrade|RollingRestart)$$' -benchtime 1x -timeout 0 ./test/perf ./test/soak

@@ -14,15 +14,14 @@ import (
 // quietQueue spares a binding the walk over each waiting pod's hints, which for a thousand pods takes longer than the cycle.
 type quietQueue struct {
 	queue.SchedulingQueue
-	profiles map[string]*Profile
+	profiles []*Profile
 }
 
 // MoveAllToActiveOrBackoffQueue implements queue.SchedulingQueue.
 func (q quietQueue) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.ClusterEvent, oldObj, newObj any, check queue.PreEnqueueCheck) {
 	if event == framework.EventAssignedPodAdd && check == nil {
 		check = func(pod *v1.Pod) bool {
-			p := q.profiles[pod.Spec.SchedulerName]
-			return p == nil || !p.waker.IgnoresArrivals(pod.UID)
+			return !slices.ContainsFunc(q.profiles, func(p *Profile) bool { return p.waker.IgnoresArrivals(pod.UID) })
 		}
 	}
 	q.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, event, oldObj, newObj, check)

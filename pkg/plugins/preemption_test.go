@@ -1,6 +1,7 @@
 package plugins_test
 
 import (
+	"flag"
 	"fmt"
 	"testing"
 
@@ -15,6 +16,8 @@ import (
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 	"github.com/zonal-scheduler/zonal-scheduler/test/sandboxtest"
 )
+
+var victimSeeds = flag.Int("victim-seeds", 300, "the number of clusters on which victims are compared")
 
 const gpu v1.ResourceName = "example.org/gpu"
 
@@ -42,34 +45,31 @@ func crowded(seed uint64) ([]runtime.Object, *v1.Pod) {
 		}
 	}
 	if g.oneIn(3) {
-		g.objects = append(g.objects, &policyv1.PodDisruptionBudget{Namespace: string(home), Name: "db", Spec: policyv1.PodDisruptionBudgetSpec{Selector: g.selector()}})
+		g.objects = append(g.objects, &policyv1.PodDisruptionBudget{Namespace: string(home), Name: "db", Spec: policyv1.PodDisruptionBudgetSpec{Selector: g.selector()},
+			Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: g.pick[int32](0, 1, 2)}})
 	}
 	pod := home.Pod("subject", f.CPU(g.pick("1", "3", "5")), withGPUs, f.PriorityValue(5), g.pick(f.Apart("web", f.Host), g.spread, f.With(), f.With()))
 	return append(g.objects, pod), pod
 }
 
-func TestVictimsAreNoMoreImportantOrNumerousThanStocks(t *testing.T) {
+func TestVictimsAreThoseThatStockWouldChoose(t *testing.T) {
 	preempted := 0
-	for seed := range uint64(300) {
+	for seed := range uint64(*victimSeeds) {
 		objects, pod := crowded(seed)
 		box := sandboxtest.New(t, objects...)
-		priorities := func(profile string) (highest int32, count int, sum int32) {
+		victimsOf := func(profile string) (names []string) {
 			trial, err := box.Try(box.Ctx, pod, profile)
 			require.NoError(t, err)
 			_, victims, err := trial.Preempt(box.Ctx)
 			require.NoError(t, err)
 			for _, victim := range victims {
-				sum += *victim.Spec.Priority
+				names = append(names, victim.Name)
 			}
-			if len(victims) == 0 {
-				return 0, 0, 0
-			}
-			return *victims[0].Spec.Priority, len(victims), sum
+			return names
 		}
-		wantHighest, wantCount, wantSum := priorities(sandbox.Stock)
-		highest, count, sum := priorities(sandbox.Ours)
-		require.Equal(t, []int{int(wantHighest), wantCount, int(wantSum)}, []int{int(highest), count, int(sum)}, "seed %d", seed)
-		preempted += min(1, count)
+		want := victimsOf(sandbox.Stock)
+		require.Equal(t, want, victimsOf(sandbox.Ours), "seed %d", seed)
+		preempted += min(1, len(want))
 	}
 	require.Greater(t, preempted, 200)
 }

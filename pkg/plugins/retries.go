@@ -16,13 +16,11 @@ import (
 
 // throttleRetries puts a requeue.Throttle between the queue and the cycles of our profiles.
 func (s *Suite) throttleRetries(sched *scheduler.Scheduler) {
-	throttle := requeue.NewThrottle(func(pods []*v1.Pod) {
-		byUID := make(map[string]*v1.Pod, len(pods))
-		for _, pod := range pods {
-			byUID[string(pod.UID)] = pod
-		}
-		sched.SchedulingQueue.Activate(klog.Background(), byUID)
-	})
+	throttle := requeue.NewThrottle(
+		func(pod *v1.Pod) {
+			sched.SchedulingQueue.Activate(klog.Background(), map[string]*v1.Pod{string(pod.UID): pod})
+		},
+		func(pod *v1.Pod) bool { return stillUnbound(sched, pod) != nil })
 	isRetry := func(queued *framework.QueuedPodInfo) bool {
 		return queued != nil && len(queued.UnschedulablePlugins) > 0 && s.Profiles[queued.Pod.Spec.SchedulerName] != nil
 	}
@@ -44,12 +42,21 @@ func (s *Suite) throttleRetries(sched *scheduler.Scheduler) {
 	}
 }
 
+// stillUnbound returns a pod's latest version, or nil if it is bound or gone.
+func stillUnbound(sched *scheduler.Scheduler, was *v1.Pod) *v1.Pod {
+	pod, err := sched.Profiles[was.Spec.SchedulerName].SharedInformerFactory().Core().V1().Pods().Lister().Pods(was.Namespace).Get(was.Name)
+	if err != nil || pod.UID != was.UID || pod.Spec.NodeName != "" {
+		return nil
+	}
+	return pod
+}
+
 // putBack returns a pod to the queue as if it had not been taken out.
 func putBack(logger klog.Logger, sched *scheduler.Scheduler, queued *framework.QueuedPodInfo) {
 	metrics.PostponedRetries.Inc()
 	// The queue ignores what happens to a pod that is out of it.
-	pod, err := sched.Profiles[queued.Pod.Spec.SchedulerName].SharedInformerFactory().Core().V1().Pods().Lister().Pods(queued.Pod.Namespace).Get(queued.Pod.Name)
-	if err != nil || pod.UID != queued.Pod.UID || pod.Spec.NodeName != "" {
+	pod := stillUnbound(sched, queued.Pod)
+	if pod == nil {
 		sched.SchedulingQueue.Done(queued.Pod.UID)
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -98,7 +99,7 @@ func (s *Suite) Install(sched *scheduler.Scheduler) error {
 	}
 	s.throttleRetries(sched)
 	s.hideClaims(sched)
-	sched.SchedulingQueue = quietQueue{sched.SchedulingQueue, s.Profiles}
+	sched.SchedulingQueue = quietQueue{sched.SchedulingQueue, slices.Collect(maps.Values(s.Profiles))}
 	return nil
 }
 

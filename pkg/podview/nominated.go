@@ -28,7 +28,8 @@ func (v *View) Promised() []snapshot.Amounts {
 	}
 	for _, pod := range pods {
 		position, ok := v.Topology.Position(pod.Status.NominatedNodeName)
-		if !ok || pod.Spec.SchedulerName != v.Pod.Spec.SchedulerName || corehelpers.PodPriority(pod) < corehelpers.PodPriority(v.Pod) {
+		isQueued := pod.Spec.SchedulerName == v.Pod.Spec.SchedulerName && len(pod.Spec.SchedulingGates) == 0
+		if !ok || !isQueued || corehelpers.PodPriority(pod) < corehelpers.PodPriority(v.Pod) {
 			continue
 		}
 		requests, known := s.requests[pod.UID]

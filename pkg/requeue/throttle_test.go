@@ -14,13 +14,18 @@ import (
 // storm retries pods that always fail, and that an event queues again at once, as a scheduler with nothing else to do would.
 func storm(pods []*v1.Pod, cost, length time.Duration) (busy time.Duration, attempts map[types.UID]int) {
 	queue := make(chan *v1.Pod, 2*len(pods))
-	enqueue := func(pods []*v1.Pod) {
-		for _, pod := range pods {
-			queue <- pod
-		}
+	enqueue := func(pod *v1.Pod) { queue <- pod }
+	over := false
+	throttle := NewThrottle(enqueue, func(*v1.Pod) bool { return !over })
+	defer func() {
+		throttle.mu.Lock()
+		over = true
+		throttle.mu.Unlock()
+		time.Sleep(time.Minute)
+	}()
+	for _, pod := range pods {
+		enqueue(pod)
 	}
-	throttle := NewThrottle(enqueue)
-	enqueue(pods)
 	attempts = map[types.UID]int{}
 	for start := time.Now(); time.Since(start) < length; {
 		if pod := <-queue; throttle.Admit(pod, func() {}) {
@@ -28,7 +33,7 @@ func storm(pods []*v1.Pod, cost, length time.Duration) (busy time.Duration, atte
 			time.Sleep(cost)
 			throttle.Charge(began)
 			busy, attempts[pod.UID] = busy+cost, attempts[pod.UID]+1
-			enqueue([]*v1.Pod{pod})
+			enqueue(pod)
 		}
 	}
 	return busy, attempts
@@ -51,7 +56,7 @@ func TestFailingRetriesTakeHalfOfTheTimeAndAllGetTheirTurn(t *testing.T) {
 
 func TestFewRetriesAreNotPostponed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		throttle := NewThrottle(nil)
+		throttle := NewThrottle(nil, nil)
 		for range 1000 {
 			require.True(t, throttle.Admit(&v1.Pod{}, nil))
 			began := time.Now()
@@ -59,5 +64,21 @@ func TestFewRetriesAreNotPostponed(t *testing.T) {
 			throttle.Charge(began)
 			time.Sleep(11 * time.Millisecond)
 		}
+	})
+}
+
+func TestDeletedPodsDoNotHoldUpTheLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		woken := make(chan *v1.Pod, 1)
+		throttle := NewThrottle(func(pod *v1.Pod) { woken <- pod }, func(pod *v1.Pod) bool { return pod.UID == "last" })
+		throttle.Charge(time.Now().Add(-2 * burst))
+		for i := range 1000 {
+			require.False(t, throttle.Admit(&v1.Pod{UID: types.UID(fmt.Sprint(i))}, func() {}))
+		}
+		start := time.Now()
+		require.False(t, throttle.Admit(&v1.Pod{UID: "last"}, func() {}))
+		require.True(t, throttle.Admit(<-woken, nil))
+		require.Less(t, time.Since(start), 2*burst)
+		time.Sleep(time.Second)
 	})
 }

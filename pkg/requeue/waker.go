@@ -35,6 +35,8 @@ type Waker struct {
 	byGroup catalog.Multimap[members.Ref, *waiter]
 	// byNode holds the pods that are nominated.
 	byNode catalog.Multimap[string, *waiter]
+	// ignoringArrivals holds the pods that no other can help by getting a node.
+	ignoringArrivals sets.Set[types.UID]
 	// attempt is the pod whose cycle is running. What it waits for is known only at the end,
 	// so missed collects every group that changes meanwhile.
 	attempt *waiter
@@ -44,13 +46,11 @@ type Waker struct {
 var _ members.Listener = &Waker{}
 
 type waiter struct {
-	pod    *v1.Pod
-	groups []members.Ref
-	node   string
-	// ignoresArrivals is true if no pod that gets a node can help this one.
-	ignoresArrivals bool
-	attempts        int
-	notBefore       time.Time
+	pod       *v1.Pod
+	groups    []members.Ref
+	node      string
+	attempts  int
+	notBefore time.Time
 	// The queue drops a wake-up while the pod's victims are being deleted, so an early one must not replace the recheck.
 	soonest, recheck alarm
 }
@@ -69,7 +69,7 @@ func (a *alarm) stop() {
 // New returns a Waker that calls wake from a timer's goroutine.
 func New(c clock.WithDelayedExecution, wake func(*v1.Pod)) *Waker {
 	return &Waker{
-		clock: c, wake: wake, byPod: map[types.UID]*waiter{}, missed: sets.New[members.Ref](),
+		clock: c, wake: wake, byPod: map[types.UID]*waiter{}, missed: sets.New[members.Ref](), ignoringArrivals: sets.New[types.UID](),
 		byGroup: catalog.Multimap[members.Ref, *waiter]{}, byNode: catalog.Multimap[string, *waiter]{},
 	}
 }
@@ -120,13 +120,14 @@ func (k *Waker) WakeAt(pod types.UID, due time.Time) {
 
 // IgnoreArrivals is for a pod that has failed, and that no other pod can help by getting a node.
 func (k *Waker) IgnoreArrivals(pod types.UID) {
-	k.withWaiter(pod, func(w *waiter) { w.ignoresArrivals = true })
+	k.withWaiter(pod, func(*waiter) { k.ignoringArrivals.Insert(pod) })
 }
 
 // IgnoresArrivals reports whether that holds for the pod's last attempt.
-func (k *Waker) IgnoresArrivals(pod types.UID) (ignores bool) {
-	k.withWaiter(pod, func(w *waiter) { ignores = w.ignoresArrivals })
-	return ignores
+func (k *Waker) IgnoresArrivals(pod types.UID) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.ignoringArrivals.Has(pod)
 }
 
 // GroupChanged implements members.Listener.
@@ -179,6 +180,7 @@ func (k *Waker) withWaiter(pod types.UID, do func(*waiter)) {
 
 func (k *Waker) forget(w *waiter) {
 	delete(k.byPod, w.pod.UID)
+	delete(k.ignoringArrivals, w.pod.UID)
 	for _, group := range w.groups {
 		k.byGroup.Remove(group, w)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -29,8 +28,6 @@ import (
 type Trial struct {
 	// Node is empty if none fits.
 	Node string
-	// Took is the time from PreFilter to Score.
-	Took time.Duration
 	// Statuses holds the refusals if no node fits.
 	Statuses *framework.NodeToStatus
 
@@ -71,9 +68,8 @@ func (s *Sandbox) Try(ctx context.Context, pod *v1.Pod, profile string) (*Trial,
 	}
 	t := &Trial{sandbox: s, profile: profile, pod: pod, state: framework.NewCycleState()}
 	queued := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: pod}}
-	start := time.Now()
 	result, err := s.scheduler.SchedulePod(ctx, scoreRecorder{s.Framework(profile), t}, t.state, queued)
-	t.Node, t.Took = result.SuggestedHost, time.Since(start)
+	t.Node = result.SuggestedHost
 	if refused, ok := errors.AsType[*framework.FitError](err); ok {
 		t.Statuses, err = refused.Diagnosis.NodeToStatus, nil
 	} else if errors.Is(err, scheduler.ErrNoNodesAvailable) {

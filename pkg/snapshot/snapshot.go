@@ -54,15 +54,15 @@ type (
 
 // Placed is a pod on a node.
 type Placed struct {
-	info     fwk.PodInfo
-	position int
+	info               fwk.PodInfo
+	position, priority int32
 }
 
 // Info returns the pod.
 func (p *Placed) Info() fwk.PodInfo { return p.info }
 
 // Position returns the position of the pod's node.
-func (p *Placed) Position() int { return p.position }
+func (p *Placed) Position() int { return int(p.position) }
 
 // New returns a Snapshot without nodes.
 func New() *Snapshot {

@@ -146,7 +146,7 @@ func (s *Snapshot) setPods(position int, infos []fwk.PodInfo, changes *Changes) 
 			delete(gone, info)
 			continue
 		}
-		pod, placed := info.GetPod(), &Placed{info, position}
+		pod, placed := info.GetPod(), &Placed{info, int32(position), corehelpers.PodPriority(info.GetPod())}
 		mirror.pods[i], s.byUID[pod.UID], changes.Pods = placed, placed, append(changes.Pods, pod)
 		s.Pods.Add(placed, position, info)
 		vitals.count(pod, 1)
@@ -161,7 +161,7 @@ func (s *Snapshot) setPods(position int, infos []fwk.PodInfo, changes *Changes) 
 		changes.Pods, changes.Leaving = append(changes.Pods, pod), append(changes.Leaving, pod)
 	}
 	vitals.LowestPriority = math.MaxInt32
-	for _, info := range infos {
-		vitals.LowestPriority = min(vitals.LowestPriority, corehelpers.PodPriority(info.GetPod()))
+	for _, placed := range mirror.pods {
+		vitals.LowestPriority = min(vitals.LowestPriority, placed.priority)
 	}
 }

@@ -49,7 +49,7 @@ func (c Config) File(profile string) *cluster.Config {
 // Result is what one run of one workload on one configuration measured.
 type Result struct {
 	PodsPerSecond float64
-	// CycleMicros is the mean time from PreFilter to Score.
+	// CycleMicros is the mean time from taking a pod to asking for the next.
 	CycleMicros float64
 	// NodeDeviation is the standard deviation of the number of pods on a node.
 	NodeDeviation float64

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 	storage "k8s.io/component-helpers/storage/volume"
-	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/test/utils/ktesting"
@@ -37,15 +37,18 @@ type meter struct {
 }
 
 func (m *meter) attach(b *testing.B, sched *scheduler.Scheduler, profile string) {
-	schedulePod := sched.SchedulePod
-	sched.SchedulePod = func(ctx context.Context, fw framework.Framework, state fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
-		if start := time.Now(); pod.Pod.Namespace == m.namespace {
-			defer func() {
-				m.cycles.Add(1)
-				m.cycleTime.Add(int64(time.Since(start)))
-			}()
+	// A cycle lasts until the scheduler asks for the next pod, so it includes the snapshot, Reserve and any preemption.
+	nextPod, began := sched.NextPod, time.Time{}
+	sched.NextPod = func(logger klog.Logger) (*framework.QueuedPodInfo, error) {
+		if !began.IsZero() {
+			m.cycles.Add(1)
+			m.cycleTime.Add(int64(time.Since(began)))
 		}
-		return schedulePod(ctx, fw, state, pod)
+		pod, err := nextPod(logger)
+		if began = (time.Time{}); pod != nil && pod.Pod.Namespace == m.namespace {
+			began = time.Now()
+		}
+		return pod, err
 	}
 	m.informers = sched.Profiles[profile].SharedInformerFactory()
 	_, err := m.informers.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 )
@@ -232,11 +233,19 @@ func BenchmarkGrowth(b *testing.B) {
 	groupSize("deployment", herd{kind: deployment})
 	groupSize("deployment-hard", herd{kind: deployment, rules: spreadOn(v1.DoNotSchedule, f.Zone, f.Host)})
 	groupSize("deployment-soft", herd{kind: deployment, rules: soft})
-	groupSize("deployment-capped", herd{kind: deployment, rules: always(f.With(f.Annotation("zonal-scheduler/max-per-node", "3")))})
+	groupSize("deployment-capped", herd{kind: deployment, rules: always(f.With(f.Annotation(names.MaxPerNodeAnnotation, "3")))})
 	groupSize("job", herd{kind: job})
 	groupSize("statefulset", herd{kind: statefulSet})
 	groupSize("returning", herd{kind: statefulSet, disks: BoundZonal, rules: spreadOn(v1.DoNotSchedule, f.Zone)})
 	groupSize("returning-all-away", herd{kind: statefulSet, disks: BoundZonal, away: true, rules: soft})
+
+	beside := func(pods, volumes int) func() *scene {
+		return func() *scene {
+			return newScene(5000).filled(pods/5000, f.CPU("100m")).with(herd{kind: statefulSet, groups: volumes / 3, size: 3, disks: BoundZonal}).with(returning(600))
+		}
+	}
+	growth("ten-times-the-pods", beside(10_000, 1200), beside(100_000, 1200))
+	growth("ten-times-the-volumes", beside(10_000, 1200), beside(10_000, 12_000))
 
 	// Pods arrive at about the rate that an API server allows.
 	steady := func() *scene {

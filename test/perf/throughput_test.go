@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/placeholders"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
 	"github.com/zonal-scheduler/zonal-scheduler/test/cluster"
 )
@@ -84,6 +85,9 @@ func BenchmarkThroughput(b *testing.B) {
 			return m.drain(ctx, backlog, w.Pods)
 		}
 		if err := suite.Install(sched); err != nil {
+			return err
+		}
+		if err := placeholders.Attach(ctx, sched, suite, ctx.Client(), sched.Profiles[profile].SharedInformerFactory()); err != nil {
 			return err
 		}
 		m.attach(b, sched, profile)

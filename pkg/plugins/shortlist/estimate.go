@@ -6,10 +6,13 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
+	"k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
@@ -22,11 +25,13 @@ type cost struct {
 	highestPriority int32
 	victims         int
 	priorities      int64
+	// started is when the most important victim did. Of equal nodes, upstream takes that of the youngest.
+	started int64
 }
 
-func (c *cost) add(priority int32) {
-	if c.victims == 0 || priority > c.highestPriority {
-		c.highestPriority = priority
+func (c *cost) add(priority int32, started int64) {
+	if c.victims == 0 || priority > c.highestPriority || (priority == c.highestPriority && started < c.started) {
+		c.highestPriority, c.started = priority, started
 	}
 	c.victims, c.priorities = c.victims+1, c.priorities+int64(priority)
 }
@@ -34,12 +39,20 @@ func (c *cost) add(priority int32) {
 func costOf(candidate preemption.Candidate) cost {
 	c := cost{overBudget: int(candidate.Victims().NumPDBViolations)}
 	for _, victim := range candidate.Victims().Pods {
-		c.add(corehelpers.PodPriority(victim))
+		c.add(corehelpers.PodPriority(victim), util.GetPodStartTime(victim).UnixNano())
 	}
 	return c
 }
 
 func (c cost) compare(other cost) int {
+	if order := c.compareVictims(other); order != 0 {
+		return order
+	}
+	return cmp.Compare(other.started, c.started)
+}
+
+// compareVictims leaves out their age.
+func (c cost) compareVictims(other cost) int {
 	switch {
 	case c.overBudget != other.overBudget:
 		return cmp.Compare(c.overBudget, other.overBudget)
@@ -56,16 +69,9 @@ func (c cost) weight() int64 { return c.priorities - int64(c.victims)*math.MinIn
 type estimate struct {
 	position int
 	cost     cost
-	// started is when the most important victim did. Upstream prefers the youngest.
-	started int64
 }
 
-func (e estimate) compare(other estimate) int {
-	if order := e.cost.compare(other.cost); order != 0 {
-		return order
-	}
-	return cmp.Compare(other.started, e.started)
-}
+func (e estimate) compare(other estimate) int { return e.cost.compare(other.cost) }
 
 // estimator keeps its buffers from one cycle to the next.
 type estimator struct {
@@ -73,25 +79,25 @@ type estimator struct {
 }
 
 // estimate leaves out the nodes that would lack room even without their victims.
-func (e *estimator) estimate(c *cycle.Cycle, positions []int) []estimate {
+func (e *estimator) estimate(c *cycle.Cycle, positions []int, budgets []*policyv1.PodDisruptionBudget) []estimate {
 	promised := c.Promised()
 	all := c.Info.CalculateResource().Resource
 	priority, requests := corehelpers.PodPriority(c.Pod), snapshot.AmountsOf(all, 1)
 	e.estimates = e.estimates[:0]
+	protected := overBudget(c, budgets, priority)
 	for _, position := range positions {
 		pods := c.Preemptible(position, priority)
 		found, isPromised := estimate{position: position}, false
 		// Any other filter came first, or has nothing to do with requests.
 		if refusal := c.Refused[position]; refusal.Plugin() == stock.NodeResourcesFit {
 			free, lacking := c.Vitals()[position].Free, deviceLacking(all, refusal, c.Nodes[position])
-			isPromised = !found.evictFor(requests, free.Minus(promised[position]), lacking, pods)
-			if isPromised && !found.evictFor(requests, free, lacking, pods) {
+			isPromised = !found.evictFor(requests, free.Minus(promised[position]), lacking, pods, protected)
+			if isPromised && !found.evictFor(requests, free, lacking, pods, protected) {
 				continue
 			}
 		}
 		if least := pods[len(pods)-1]; found.cost.victims == 0 {
-			found.cost.add(least.Priority)
-			found.started = least.Started
+			found.cost.add(least.Priority, least.Started)
 		}
 		// The queue may have dropped a nomination a moment ago, so such a node is still tried, but last.
 		if isPromised {
@@ -126,24 +132,26 @@ func (d device) heldBy(pod *snapshot.Victim) int64 {
 	return snapshot.Amount(pod.Info.CalculateResource().Resource, d.name)
 }
 
-// evictFor takes all of the pods off, and puts back each that leaves room, the most important first.
-func (e *estimate) evictFor(requests, free snapshot.Amounts, lacking device, pods []snapshot.Victim) (fits bool) {
+// evictFor takes all of the pods off, and puts back each that leaves room: the protected ones first, and the most important first.
+func (e *estimate) evictFor(requests, free snapshot.Amounts, lacking device, pods []snapshot.Victim, protected sets.Set[fwk.PodInfo]) (fits bool) {
 	for i := range pods {
 		free, lacking.spare = free.Plus(pods[i].Requests), lacking.spare+lacking.heldBy(&pods[i])
 	}
 	if requests.Exceeding(&free) != 0 || lacking.spare < 0 {
 		return false
 	}
-	for i := range pods {
-		pod := &pods[i]
-		if left, held := free.Minus(pod.Requests), lacking.heldBy(pod); requests.Exceeding(&left) == 0 && held <= lacking.spare {
-			free, lacking.spare = left, lacking.spare-held
-			continue
+	for _, isProtected := range [...]bool{true, false} {
+		for i := range pods {
+			pod := &pods[i]
+			if (len(protected) > 0 && protected.Has(pod.Info)) != isProtected {
+				continue
+			}
+			if left, held := free.Minus(pod.Requests), lacking.heldBy(pod); requests.Exceeding(&left) == 0 && held <= lacking.spare {
+				free, lacking.spare = left, lacking.spare-held
+			} else if e.cost.add(pod.Priority, pod.Started); isProtected {
+				e.cost.overBudget++
+			}
 		}
-		if e.cost.victims == 0 {
-			e.started = pod.Started
-		}
-		e.cost.add(pod.Priority)
 	}
 	return true
 }

@@ -17,7 +17,11 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 )
 
-const largestBatch = 256
+const (
+	largestBatch = 256
+	// triedForAge is how many candidates it is worth finding only for the sake of younger victims. Upstream finds at least as many.
+	triedForAge = 100
+)
 
 // Shortlister is one profile's, and belongs to the scheduling goroutine.
 type Shortlister struct {
@@ -50,7 +54,7 @@ func (s *Shortlister) Narrow(ctx context.Context, c *cycle.Cycle, state fwk.Cycl
 	if eligible, _ := s.stock.PodEligibleToPreemptOthers(ctx, pod, nominatedStatus); !eligible {
 		return kept
 	}
-	found, err := s.try(ctx, c, state, s.estimator.estimate(c, preemptible), len(preemptible))
+	found, err := s.try(ctx, c, state, preemptible)
 	if err != nil {
 		return preemptible // upstream will meet the error too, and report it
 	}
@@ -62,15 +66,13 @@ func (s *Shortlister) Narrow(ctx context.Context, c *cycle.Cycle, state fwk.Cycl
 }
 
 // try also stops where upstream would: with enough candidates, of which one breaks no disruption budget.
-func (s *Shortlister) try(ctx context.Context, c *cycle.Cycle, state fwk.CycleState, estimates []estimate, nodes int) (found []preemption.Candidate, _ error) {
+func (s *Shortlister) try(ctx context.Context, c *cycle.Cycle, state fwk.CycleState, preemptible []int) (found []preemption.Candidate, _ error) {
+	budgets, _ := s.stock.Evaluator.PdbLister.List(labels.Everything()) // listing a store cannot fail
+	estimates := s.estimator.estimate(c, preemptible, budgets)
 	if len(estimates) == 0 {
 		return nil, nil
 	}
-	budgets, err := s.stock.Evaluator.PdbLister.List(labels.Everything())
-	if err != nil {
-		return nil, err
-	}
-	_, enough := s.stock.GetOffsetAndNumCandidates(int32(nodes))
+	_, enough := s.stock.GetOffsetAndNumCandidates(int32(len(preemptible)))
 	// The first node nearly always does, so the others are not sorted yet.
 	first := slices.Index(estimates, slices.MinFunc(estimates, estimate.compare))
 	estimates[0], estimates[first] = estimates[first], estimates[0]
@@ -88,12 +90,16 @@ func (s *Shortlister) try(ctx context.Context, c *cycle.Cycle, state fwk.CycleSt
 			cheapest = slices.MinFunc([]cost{cheapest, costOf(candidate)}, cost.compare)
 		}
 		found = append(found, candidates...)
-		isBest := func() bool { return found != nil && cheapest.compare(estimates[0].cost) <= 0 }
+		isBest := func() bool {
+			if len(found) >= triedForAge {
+				return cheapest.compareVictims(estimates[0].cost) <= 0
+			}
+			return found != nil && cheapest.compare(estimates[0].cost) <= 0
+		}
 		if isBest() || len(batch) == len(estimates) || (cheapest.overBudget == 0 && len(found) >= int(enough)) {
 			return found, nil
 		}
 		if estimates = estimates[len(batch):]; size == 1 {
-			countOverBudget(c, estimates, budgets)
 			slices.SortFunc(estimates, estimate.compare)
 		}
 		if isBest() {
