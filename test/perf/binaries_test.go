@@ -114,14 +114,16 @@ func drainBacklog(b *testing.B, c *cluster.Cluster, config Config, backlog []*v1
 	require.NoError(b, err)
 	defer scheduler.Stop(syscall.SIGKILL)
 	var first time.Time
+	var cpuAtFirst float64
 	for bound := range pods {
 		event := <-events.ResultChan()
 		require.Equal(b, watch.Added, event.Type)
 		if bound == 0 {
-			first = time.Now()
+			first, cpuAtFirst = time.Now(), cpuSeconds(b, scheduler)
 		}
 	}
 	b.ReportMetric(float64(len(pods))/time.Since(first).Seconds(), "pods/s")
+	b.ReportMetric(1000*(cpuSeconds(b, scheduler)-cpuAtFirst)/float64(len(pods)), "cpu-ms/pod")
 	b.ReportMetric(peakMebibytes(b, scheduler.PID()), "peak-MiB")
 	b.ReportMetric(0, "ns/op")
 }
