@@ -2,45 +2,40 @@ package app
 
 import (
 	"errors"
-	"os"
-	"runtime/debug"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/compact"
 )
 
-// gcPercent is below Go's 100 because a faster scheduler makes garbage faster, and
-// what it makes during a collection counts as live and raises the next one's goal.
-const gcPercent = 60
-
 // saveMemory makes up for our index. It must be called before the informers start.
+// It replaces upstream's transform for pods, which drops only managedFields.
 func saveMemory(factory informers.SharedInformerFactory) (err error) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	core, apps, storage := factory.Core().V1(), factory.Apps().V1(), factory.Storage().V1()
 	for _, informer := range []cache.SharedIndexInformer{
-		core.Nodes().Informer(), core.PersistentVolumes().Informer(), core.PersistentVolumeClaims().Informer(),
+		core.Pods().Informer(), core.Nodes().Informer(), core.PersistentVolumes().Informer(), core.PersistentVolumeClaims().Informer(),
 		apps.StatefulSets().Informer(), apps.ReplicaSets().Informer(), apps.Deployments().Informer(),
 		core.Services().Informer(), storage.CSINodes().Informer(), storage.VolumeAttachments().Informer(),
 	} {
-		err = errors.Join(err, informer.SetTransform(trim))
+		err = errors.Join(err, informer.SetTransform(trimmer()))
 	}
 	return err
 }
 
-// trim drops what no plugin reads, as upstream does for pods. Claims and volumes are written back
-// from the cache, which is safe: an update without managedFields keeps the stored ones.
-func trim(obj any) (any, error) {
-	if object, ok := obj.(metav1.Object); ok {
-		object.SetManagedFields(nil)
+func trimmer() cache.TransformFunc {
+	var compactor compact.Compactor
+	return func(obj any) (any, error) {
+		// No plugin reads it, and a Deployment keeps ten old ReplicaSets by default.
+		if set, ok := obj.(*appsv1.ReplicaSet); ok {
+			set.Spec.Template = v1.PodTemplateSpec{}
+		}
+		if object, ok := obj.(metav1.Object); ok {
+			compactor.Compact(object)
+		}
+		return obj, nil
 	}
-	// A Deployment keeps ten old ReplicaSets by default.
-	if set, ok := obj.(*appsv1.ReplicaSet); ok {
-		set.Spec.Template = v1.PodTemplateSpec{}
-	}
-	return obj, nil
 }
