@@ -2,6 +2,8 @@ package source
 
 import (
 	"cmp"
+	jsonv1 "encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"runtime"
@@ -21,6 +23,7 @@ import (
 	_ "k8s.io/kubernetes/pkg/apis/storage/install" // likewise
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/compact"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
@@ -28,6 +31,7 @@ type decoder struct {
 	namespace string
 	// manifests are to be applied, so their unknown kinds are worth a mention and their replicas may be unstated.
 	manifests bool
+	compactor *compact.Compactor
 }
 
 // Unknown is an object in a manifest whose kind is not read and may make pods, such as a Job or an operator's.
@@ -100,15 +104,12 @@ func (d decoder) decode(o outline) (sandbox.Object, error) {
 	if given.GroupVersion() != k.groupVersion() {
 		return nil, fmt.Errorf("%s has apiVersion %q, which Kubernetes does not serve; use %s", o.kind, o.apiVersion, k.groupVersion())
 	}
-	generic, err := scheme.Scheme.New(given)
-	if err == nil {
-		err = apijson.Unmarshal(o.text, generic)
-	}
+	generic, err := unmarshal(given, o.text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.kind, err)
 	}
 	d.setDefaults(generic)
-	object := slim(generic)
+	object := slim(generic, d.compactor)
 	if object.GetName() == "" {
 		return nil, fmt.Errorf("a %s has no name", o.kind)
 	}
@@ -122,6 +123,19 @@ func (d decoder) decode(o outline) (sandbox.Object, error) {
 	}
 	object.SetNamespace(namespace)
 	return object, nil
+}
+
+// likeAPIServer has package json/v2 read what the API server's decoder does.
+var likeAPIServer = json.JoinOptions(jsonv1.DefaultOptionsV1(), json.MatchCaseInsensitiveNames(false), jsonv1.ReportErrorsWithLegacySemantics(false))
+
+// unmarshal leaves what the faster decoder refuses to the API server's, whose errors users know.
+func unmarshal(kind schema.GroupVersionKind, text []byte) (apiruntime.Object, error) {
+	object, err := scheme.Scheme.New(kind)
+	if err != nil || json.Unmarshal(text, object, likeAPIServer) == nil {
+		return object, err
+	}
+	object, _ = scheme.Scheme.New(kind) // it has just worked
+	return object, apijson.Unmarshal(text, object)
 }
 
 // unknownFields is for objects that have been decoded.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/compact"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
@@ -67,6 +68,7 @@ type file struct {
 }
 
 func read(paths []string, stdin io.Reader, d decoder) (*Dump, error) {
+	d.compactor = &compact.Compactor{}
 	r := &reader{decoder: d, stdin: stdin, dump: &Dump{coverage: newCoverage()}, left: MaxInput}
 	for _, root := range paths {
 		files, err := r.expand(root)

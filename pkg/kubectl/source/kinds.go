@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/compact"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
@@ -75,9 +76,8 @@ func getCommand(wanted func(kind) bool) string {
 }
 
 // slim drops what takes much memory and has no bearing on scheduling.
-func slim(generic runtime.Object) sandbox.Object {
+func slim(generic runtime.Object, compactor *compact.Compactor) sandbox.Object {
 	object := generic.(sandbox.Object)
-	object.SetManagedFields(nil)
 	switch object.(type) {
 	case *appsv1.StatefulSet, *appsv1.Deployment: // it says what an apply does to their replicas
 	default:
@@ -86,5 +86,6 @@ func slim(generic runtime.Object) sandbox.Object {
 	if object.GetUID() == types.UID("") {
 		object.SetUID(sandbox.NewUID())
 	}
+	compactor.Compact(object)
 	return object
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/compact"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 )
 
@@ -67,8 +68,9 @@ func list(ctx context.Context, client rest.Interface, k kind) (objects []sandbox
 			SpecificallyVersionedParams(&options, scheme.ParameterCodec, k.groupVersion()).Do(ctx).Get()
 	})
 	pages.PageSize = pageSize
+	var compactor compact.Compactor
 	err = pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		objects = append(objects, slim(object))
+		objects = append(objects, slim(object, &compactor))
 		return nil
 	})
 	return objects, err
