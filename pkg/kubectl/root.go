@@ -31,6 +31,7 @@ var errFindings = errors.New("there are findings")
 // Run takes the program's name and its arguments, and returns the exit code.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	klog.SetLogger(logr.Discard())
+	paceGC()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s := &session{IOStreams: streams, kube: genericclioptions.NewConfigFlags(false), settings: config.DefaultSettings()}
