@@ -1,6 +1,8 @@
 package members
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 )
@@ -14,20 +16,36 @@ type ID uint64
 // Change is a member before and after. One of them is nil if it came or went.
 type Change struct{ Before, After *Member }
 
-// Changes returns those since the last call, oldest first. It returns false if there were too many, and at the first call.
-func (x *Index) Changes() (changes []Change, complete bool) {
+// Feed collects the changes for one reader.
+type Feed struct {
+	index   *Index
+	changes []Change
+	// complete is false until the first read, and once there have been too many.
+	complete bool
+}
+
+// NewFeed adds a reader.
+func (x *Index) NewFeed() *Feed {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	changes, complete = x.changes, x.noteChanges
-	x.changes, x.noteChanges = nil, true
+	x.feeds = append(x.feeds, &Feed{index: x})
+	return x.feeds[len(x.feeds)-1]
+}
+
+// Read returns the changes since the last call, oldest first, or false if they are not all known.
+func (f *Feed) Read() (changes []Change, complete bool) {
+	f.index.mu.Lock()
+	defer f.index.mu.Unlock()
+	changes, complete = f.changes, f.complete
+	f.changes, f.complete = nil, true
 	return changes, complete
 }
 
-// Touch has Changes list the members of some pods, of which the scheduler knows more than the API shows.
+// Touch has the feeds list the members of some pods, of which the scheduler knows more than the API shows.
 func (x *Index) Touch(pods []*v1.Pod) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for i := 0; x.noteChanges && i < len(pods); i++ {
+	for i := 0; i < len(pods) && slices.ContainsFunc(x.feeds, func(f *Feed) bool { return f.complete }); i++ {
 		if r := x.pods[cache.MetaObjectToName(pods[i])].record; r != nil {
 			x.noteChange(r.member, r.member)
 		}
@@ -35,10 +53,12 @@ func (x *Index) Touch(pods []*v1.Pod) {
 }
 
 func (x *Index) noteChange(before, after *Member) {
-	switch {
-	case len(x.changes) == mostChanges:
-		x.changes, x.noteChanges = nil, false
-	case x.noteChanges && (before != nil || after != nil):
-		x.changes = append(x.changes, Change{before, after})
+	for _, f := range x.feeds {
+		switch {
+		case len(f.changes) == mostChanges:
+			f.changes, f.complete = nil, false
+		case f.complete && (before != nil || after != nil):
+			f.changes = append(f.changes, Change{before, after})
+		}
 	}
 }

@@ -76,9 +76,8 @@ type Index struct {
 	templates *catalog.Catalog[struct{}, *record]
 	cohorts   catalog.Table[cohortKey, cohort]
 
-	lastID      ID
-	changes     []Change
-	noteChanges bool
+	lastID ID
+	feeds  []*Feed
 }
 
 // NewIndex follows the factory's informers. The settings may change until those start.
@@ -213,8 +212,13 @@ func (x *Index) catchUp() {
 		return
 	}
 	x.refreshAll(x.claimLister.List)
-	x.refreshAll(x.pvLister.List)
-	x.refreshAll(x.setLister.List)
+	// A claim has read its own volume and StatefulSet. What is left is the volumes that are reserved for one still to be made.
+	volumes, _ := x.pvLister.List(labels.Everything()) // listing a store cannot fail
+	for _, volume := range volumes {
+		if ref := volume.Spec.ClaimRef; ref != nil && x.claims[cache.NewObjectName(ref.Namespace, ref.Name)] == nil {
+			x.refresh(volume)
+		}
+	}
 	x.refreshAll(x.podLister.List)
 }
 

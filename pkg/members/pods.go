@@ -87,7 +87,10 @@ func (x *Index) setPod(name cache.ObjectName, pod *v1.Pod) {
 		after = append(after, before...)
 	}
 	for _, claim := range after {
-		x.refreshClaim(claim)
+		// The member of a claim that is named after a StatefulSet does not depend on who mounts it.
+		if entry := x.claims[claim]; entry == nil || entry.named.controller.Kind != KindStatefulSet {
+			x.refreshClaim(claim)
+		}
 	}
 }
 

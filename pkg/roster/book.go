@@ -51,6 +51,7 @@ type Book struct {
 	Away *catalog.Catalog[reach.HomeKey, *members.Member]
 
 	index *members.Index
+	feed  *members.Feed
 	away  map[members.ID]*members.Member
 	kept  map[Scope]*Roster
 	byRef catalog.Multimap[members.Ref, *Roster]
@@ -59,12 +60,14 @@ type Book struct {
 	updating bool
 }
 
-// NewBook must be the only reader of the index's Changes.
-func NewBook(index *members.Index) *Book { return &Book{index: index, updating: true} }
+// NewBook follows an index.
+func NewBook(index *members.Index) *Book {
+	return &Book{index: index, feed: index.NewFeed(), updating: true}
+}
 
 // Update takes in the members that have changed.
 func (b *Book) Update(at seats.Moment) {
-	changes, complete := b.index.Changes()
+	changes, complete := b.feed.Read()
 	afresh := !complete || b.updating
 	if b.updating = true; afresh {
 		changes, b.Away, b.away = nil, catalog.New[reach.HomeKey, *members.Member](), map[members.ID]*members.Member{}

@@ -31,6 +31,7 @@ import (
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/diagnosis"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/roster"
 )
 
 // The profiles.
@@ -60,10 +61,10 @@ type Sandbox struct {
 
 	scheduler  *scheduler.Scheduler
 	diagnosers map[string]*diagnosis.Diagnoser
-	// loaded holds the profiles whose index has been loaded, which happens at its first use.
-	loaded map[string]*plugins.Profile
-	suite  *plugins.Suite
-	logger klog.Logger
+	// version counts the changes to the objects.
+	version int
+	suite   *plugins.Suite
+	logger  klog.Logger
 	// finished holds, by claim, the pods that mount it and have finished.
 	finished map[cache.ObjectName][]string
 	// journal is nil outside WhatIf.
@@ -99,7 +100,7 @@ func New(ctx context.Context, objects []Object, options Options) (*Sandbox, erro
 	if options.Clock != nil {
 		suite.Clock = options.Clock
 	}
-	s := &Sandbox{Informers: scheduler.NewInformerFactory(client, 0), diagnosers: map[string]*diagnosis.Diagnoser{}, loaded: map[string]*plugins.Profile{}, finished: map[cache.ObjectName][]string{}, suite: suite, logger: klog.FromContext(ctx)}
+	s := &Sandbox{Informers: scheduler.NewInformerFactory(client, 0), diagnosers: map[string]*diagnosis.Diagnoser{}, finished: map[cache.ObjectName][]string{}, suite: suite, logger: klog.FromContext(ctx)}
 	var err error
 	s.scheduler, err = scheduler.New(ctx, client, s.Informers, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
@@ -122,7 +123,11 @@ func New(ctx context.Context, objects []Object, options Options) (*Sandbox, erro
 			return nil, err
 		}
 	}
-	ours := s.profile(Ours)
+	// Members and placed pods are the same for both profiles.
+	ours, second := suite.Profiles[Ours], suite.Profiles[LikeStock]
+	second.Index, second.Snapshot, second.Rosters = ours.Index, ours.Snapshot, roster.NewBook(ours.Index)
+	ours.Snapshot.SourceVersion = func() int { return s.version }
+	ours.Index.Load()
 	s.Index, s.Settings, s.Backlog = ours.Index, ours.Settings, ours.Backlog
 	return s, suite.Install(s.scheduler)
 }
@@ -131,11 +136,7 @@ func (s *Sandbox) profile(name string) *plugins.Profile {
 	if name == Stock {
 		name = LikeStock
 	}
-	if s.loaded[name] == nil {
-		s.loaded[name] = s.suite.Profiles[name]
-		s.loaded[name].Index.Load()
-	}
-	return s.loaded[name]
+	return s.suite.Profiles[name]
 }
 
 // Put adds or replaces an object. A finished pod is removed instead, as the scheduler would not see it.
@@ -204,8 +205,9 @@ func (s *Sandbox) changed(object Object, err error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", cache.MetaObjectToName(object), err)
 	}
-	for _, profile := range s.loaded {
-		profile.Index.Refresh(object)
+	// There is no index while the first objects are put.
+	if s.version++; s.Index != nil {
+		s.Index.Refresh(object)
 	}
 	return nil
 }

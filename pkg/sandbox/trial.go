@@ -62,7 +62,6 @@ func (s *Sandbox) Framework(profile string) framework.Framework { return s.sched
 
 // Try finds a node for a pod that has been Put, and changes nothing.
 func (s *Sandbox) Try(ctx context.Context, pod *v1.Pod, profile string) (*Trial, error) {
-	s.profile(profile)
 	if _, err := s.Nodes(); err != nil {
 		return nil, err
 	}
@@ -116,7 +115,13 @@ func (s *Sandbox) FitsWhereItIs(ctx context.Context, pod *v1.Pod) (bool, error) 
 	if err != nil {
 		return false, nil //nolint:nilerr // the node is gone
 	}
-	if _, status := s.PreFilter(ctx, state, pod, profile); !status.IsSuccess() {
+	c, err := s.profile(profile).Begin(fw, state, pod)
+	if err != nil {
+		return false, err
+	}
+	// Only one node is asked about, so the home need not be listed nor ranked.
+	c.Searched, c.Ranked = true, false
+	if _, status, _ := fw.RunPreFilterPlugins(ctx, state, pod); !status.IsSuccess() {
 		return false, nil
 	}
 	node = node.Snapshot()

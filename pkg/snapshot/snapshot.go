@@ -26,13 +26,16 @@ type Snapshot struct {
 	Pods *catalog.Catalog[int, *Placed]
 	// NodeVersion changes when a node comes or goes, or its labels, taints or cordon change.
 	NodeVersion int
+	// SourceVersion may be set by an owner that knows when the scheduler's cache changes. It spares Update the scan of all nodes.
+	SourceVersion func() int
 
 	// listed is the scheduler's own list, which it replaces when a node comes or goes.
-	listed  []fwk.NodeInfo
-	mirrors []*nodeMirror
-	byInfo  map[fwk.NodeInfo]*nodeMirror
-	byUID   map[types.UID]*Placed
-	images  imageIndex
+	listed        []fwk.NodeInfo
+	sourceVersion int
+	mirrors       []*nodeMirror
+	byInfo        map[fwk.NodeInfo]*nodeMirror
+	byUID         map[types.UID]*Placed
+	images        imageIndex
 	// withClaims holds the nodes that HideClaims has yet to see.
 	withClaims sets.Set[*framework.NodeInfo]
 	// generations and vitals are apart from mirrors, so that the scans of each cycle read little memory.

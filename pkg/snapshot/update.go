@@ -33,9 +33,14 @@ type Changes struct {
 // Update catches up with the scheduler's snapshot.
 func (s *Snapshot) Update(nodes []fwk.NodeInfo, zoneKeys []string) (changes Changes) {
 	if s.updating {
-		version := s.NodeVersion
-		*s = *New()
-		s.NodeVersion = version
+		fresh := New()
+		fresh.NodeVersion, fresh.SourceVersion = s.NodeVersion, s.SourceVersion
+		*s = *fresh
+	}
+	if last := s.sourceVersion; s.SourceVersion != nil {
+		if s.sourceVersion = s.SourceVersion(); s.sourceVersion == last && s.Topology != nil {
+			return changes
+		}
 	}
 	s.updating = true
 	relabelled := s.Topology == nil || len(nodes) != len(s.listed) || (len(nodes) > 0 && &nodes[0] != &s.listed[0])

@@ -2,8 +2,6 @@ package source
 
 import (
 	"cmp"
-	jsonv1 "encoding/json"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"runtime"
@@ -104,7 +102,10 @@ func (d decoder) decode(o outline) (sandbox.Object, error) {
 	if given.GroupVersion() != k.groupVersion() {
 		return nil, fmt.Errorf("%s has apiVersion %q, which Kubernetes does not serve; use %s", o.kind, o.apiVersion, k.groupVersion())
 	}
-	generic, err := unmarshal(given, o.text)
+	generic, err := scheme.Scheme.New(given)
+	if err == nil {
+		err = apijson.Unmarshal(o.text, generic)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.kind, err)
 	}
@@ -123,19 +124,6 @@ func (d decoder) decode(o outline) (sandbox.Object, error) {
 	}
 	object.SetNamespace(namespace)
 	return object, nil
-}
-
-// likeAPIServer has package json/v2 read what the API server's decoder does.
-var likeAPIServer = json.JoinOptions(jsonv1.DefaultOptionsV1(), json.MatchCaseInsensitiveNames(false), jsonv1.ReportErrorsWithLegacySemantics(false))
-
-// unmarshal leaves what the faster decoder refuses to the API server's, whose errors users know.
-func unmarshal(kind schema.GroupVersionKind, text []byte) (apiruntime.Object, error) {
-	object, err := scheme.Scheme.New(kind)
-	if err != nil || json.Unmarshal(text, object, likeAPIServer) == nil {
-		return object, err
-	}
-	object, _ = scheme.Scheme.New(kind) // it has just worked
-	return object, apijson.Unmarshal(text, object)
 }
 
 // unknownFields is for objects that have been decoded.
