@@ -48,12 +48,14 @@ type Snapshot struct {
 	updating bool
 }
 
-// The catalog's types, for placed pods by their node's position.
-type (
-	Tally = catalog.Tally[int, *Placed]
-	Query = catalog.Query[*Placed]
-	Term  = catalog.Term[int, *Placed]
-)
+// Tally holds placed pods by their node's position.
+type Tally = catalog.Tally[int, *Placed]
+
+// Query asks for placed pods.
+type Query = catalog.Query[*Placed]
+
+// Term is an affinity term and the placed pods that have it.
+type Term = catalog.Term[int, *Placed]
 
 // Placed is a pod on a node.
 type Placed struct {

@@ -35,7 +35,7 @@ func NewNeighbours(ctx context.Context, handle fwk.Handle, args *config.InterPod
 func (*Neighbours) Name() string { return names.NeighbourPreferences }
 
 // PreScore implements fwk.PreScorePlugin.
-func (n *Neighbours) PreScore(ctx context.Context, cs fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (status *fwk.Status) {
+func (n *Neighbours) PreScore(ctx context.Context, cs fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) (status *fwk.Status) {
 	defer recovery.AsStatus(ctx, &status)
 	c, status := cycle.Of(cs)
 	if c == nil {
