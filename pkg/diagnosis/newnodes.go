@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -197,10 +196,7 @@ func contradicts(a, b term) bool {
 
 // selection returns the pod's node selector and required node affinity. Any one of the terms must hold.
 func selection(pod *v1.Pod) (terms []term) {
-	var selector term
-	for _, key := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
-		selector = append(selector, equals(key, pod.Spec.NodeSelector[key]))
-	}
+	selector := snapshot.SelectorRequirements(pod)
 	for _, t := range snapshot.RequiredNodeTerms(pod) {
 		terms = append(terms, slices.Concat(selector, t.MatchExpressions, t.MatchFields))
 	}

@@ -60,7 +60,8 @@ func BenchmarkShapes(b *testing.B) {
 		{"deployment-zone-and-host-spread", large(deployment, 9000, spreadOn(v1.DoNotSchedule, f.Zone, f.Host))},
 		{"job", large(job, 10000, nil)},
 		{"statefulset-on-its-pool", statefulSetOnItsPool},
-		{"shared-claim-start", sharedClaim},
+		{"shared-claim", sharedClaim},
+		{"shared-claim-start", func() *scene { return sharedClaim().where(func(s *scene) { s.fromStart = true }) }},
 		{"node-change-each-cycle", func() *scene {
 			return usualScene().with(returning(timedPods)).where(func(s *scene) { s.beforeCycle = changeANode })
 		}},
@@ -171,8 +172,8 @@ func statefulSetOnItsPool() *scene {
 }
 
 func sharedClaim() *scene {
-	s := newScene(5000).with(herd{kind: job, size: 20000, timed: 1, rules: always(f.Mounts("shared"))})
-	s.objects, s.fromStart = append(s.objects, Measured.Disk("shared", nil)...), true
+	s := newScene(5000).with(herd{kind: job, size: 20000, timed: timedPods, rules: always(f.Mounts("shared"))})
+	s.objects = append(s.objects, Measured.Disk("shared", nil)...)
 	return s
 }
 
