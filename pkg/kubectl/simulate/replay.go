@@ -19,11 +19,13 @@ const (
 	replayBudget = 6000
 	// A cycle costs one more for each nodesPerCycle nodes, and judging the groups one for each podsPerCycle pods.
 	nodesPerCycle, podsPerCycle = 250, 50
+	// Making a pod that is never tried, as its twin has found no node, costs a fraction of a cycle too.
+	stuckPodsPerCycle = 4
 )
 
 // cost counts work rather than time, so that a slow machine gives the same report.
 func (w *world) cost() int {
-	return 1 + w.trials*(1+w.nodeCount/nodesPerCycle) + len(w.podsBefore)/podsPerCycle
+	return 1 + w.trials*(1+w.nodeCount/nodesPerCycle) + len(w.podsBefore)/podsPerCycle + w.stuck.count()/stuckPodsPerCycle
 }
 
 // result is how one play has ended.
