@@ -53,6 +53,8 @@ type exam struct {
 	verdicts *verdicts
 	// unseen is set by the funnel if a rule that autoscalers do not simulate rules out some node.
 	unseen bool
+	// presumesNothing is set once a sample of the nodes has misled.
+	presumesNothing bool
 	// These are filled at their first use.
 	requested   []request
 	conflicting []conflict

@@ -16,7 +16,7 @@ func (e *exam) funnel(selected []int) Finding {
 	var skewed []int
 	var finding Finding
 	nodes, all := selected, e.obstacles(selected)
-	// The remedy's node is checked for these too.
+	// The nodes that the remedy may name are checked for these after all.
 	var unsure []obstacle
 	for i, o := range all {
 		blocked, open, presumed := e.split(o, nodes)
@@ -30,7 +30,12 @@ func (e *exam) funnel(selected []int) Finding {
 			skewed = blocked
 		}
 		if len(open) == 0 {
-			finding = e.blockedBy(o, append(unsure, all[i+1:]...), blocked, selected)
+			candidates := e.candidates(o, blocked)
+			if e.hasAny(unsure, candidates) {
+				e.presumesNothing = true
+				return e.funnel(selected)
+			}
+			finding = e.blockedBy(o, all[i+1:], blocked, candidates, selected)
 			break
 		}
 		if nodes = open; o.aside != nil {
@@ -53,18 +58,34 @@ func (e *exam) funnel(selected []int) Finding {
 	return finding
 }
 
+// candidates returns the nodes from which an obstacle might be cleared, best first.
+func (e *exam) candidates(o obstacle, blocked []int) []int {
+	if o.easiest != nil {
+		blocked = o.easiest(e, blocked)
+	}
+	return blocked[:min(len(blocked), nodesAsked)]
+}
+
+func (e *exam) hasAny(obstacles []obstacle, nodes []int) bool {
+	return slices.ContainsFunc(obstacles, func(o obstacle) bool {
+		blocked, _, _ := e.split(o, nodes)
+		return len(blocked) > 0
+	})
+}
+
 // blockedBy explains the obstacle that rules out the last nodes. The remedy opens one of them, or adds one.
-func (e *exam) blockedBy(o obstacle, later []obstacle, blocked, selected []int) Finding {
+func (e *exam) blockedBy(o obstacle, later []obstacle, blocked, candidates, selected []int) Finding {
 	finding := o.explain(e, blocked)
 	finding.Objects = append(finding.Objects, e.nodeObjects(few(blocked))...)
-	candidates := blocked
-	if o.easiest != nil {
-		candidates = o.easiest(e, blocked)
-	}
 	candidates, further := e.narrow(later, candidates)
 	for _, next := range further {
 		if o.passing && next.passing {
-			also := next.explain(e, candidates)
+			// The candidates may be only some of the nodes that have it.
+			having := candidates
+			if all, _, _ := e.split(next, blocked); len(all) > nodesAsked {
+				having = all
+			}
+			also := next.explain(e, having)
 			finding.Evidence, finding.Figures = finding.Evidence+", and "+also.Evidence, join("; ", finding.Figures, also.Figures)
 		}
 	}

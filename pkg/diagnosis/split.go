@@ -26,24 +26,32 @@ func (e *exam) split(o obstacle, nodes []int) (blocked, open []int, presumed boo
 	}
 	// Nodes that were refused alike share a status, which is read once.
 	var readings catalog.Table[*fwk.Status, reading]
-	sampled, found := 0, len(nodes) <= nodesAsked
-	blocked, open = divide(nodes, func(position int) bool {
+	read := func(position int) reading {
 		first := e.verdicts.firstRefusal(position)
 		r := readings.Edit(first)
 		if !r.done && first != nil {
 			*r = reading{true, first.IsRejected() && slices.Contains(plugins, first.Plugin()) && matches(first.Reasons()),
 				slices.ContainsFunc(plugins, func(plugin string) bool { return e.verdicts.neverAsked(plugin, first) })}
 		}
-		has := r.isObstacle
-		switch {
-		case has || !r.mayHideObstacle:
-		case found || sampled < nodesSampled:
-			has = slices.ContainsFunc(plugins, func(plugin string) bool { return matches(e.verdicts.reasons(plugin, position)) })
-			sampled, found = sampled+1, found || has
-		default:
-			presumed = true
+		return *r
+	}
+	ask := func(position int) bool {
+		return slices.ContainsFunc(plugins, func(plugin string) bool { return matches(e.verdicts.reasons(plugin, position)) })
+	}
+	askAll, sampled := e.presumesNothing || len(nodes) <= nodesAsked, false
+	blocked, open = divide(nodes, func(position int) bool {
+		r := read(position)
+		if has := r.isObstacle; has || !r.mayHideObstacle {
+			return has && (o.only == nil || o.only(e, position))
 		}
-		return has && (o.only == nil || o.only(e, position))
+		if !sampled && !askAll {
+			_, hiding := divide(nodes, func(position int) bool { return !read(position).mayHideObstacle })
+			for i := 0; i < nodesSampled && !askAll; i++ {
+				askAll = ask(hiding[i*len(hiding)/nodesSampled])
+			}
+			sampled, presumed = true, !askAll
+		}
+		return askAll && ask(position) && (o.only == nil || o.only(e, position))
 	})
 	return blocked, open, presumed
 }

@@ -18,6 +18,11 @@ func (x *Index) InGroup(group Ref) []*Member {
 	return x.list(func() iter.Seq[*record] { return x.groups[group].All })
 }
 
+// InStatefulSet returns a StatefulSet's members.
+func (x *Index) InStatefulSet(set Ref) []*Member {
+	return x.list(func() iter.Seq[*record] { return x.workloads[set].All })
+}
+
 // InFamily returns a family's members.
 func (x *Index) InFamily(family Ref) []*Member {
 	return x.list(func() iter.Seq[*record] { return x.families[family].All })

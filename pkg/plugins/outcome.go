@@ -35,9 +35,11 @@ type refusal struct {
 }
 
 // placed ends a cycle that found a node. The wait may be nil.
-func (p *Profile) placed(c *cycle.Cycle, wait *patience.Wait) {
+func (p *Profile) placed(c *cycle.Cycle, node string, wait *patience.Wait) {
 	p.waker.StoppedWaiting(c.Pod.UID)
-	if len(c.Claims) > 0 && p.mayHideClaim != nil {
+	if position, _ := c.Topology.Position(node); len(c.Claims) == 0 {
+		p.Snapshot.ShowClaims(position)
+	} else if p.mayHideClaim != nil {
 		p.Snapshot.HideClaims(p.mayHideClaim)
 	}
 	note := ""

@@ -3,6 +3,7 @@ package plugins_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,7 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	featuregatetesting "k8s.io/component-base/featuregate/testing"
+	"k8s.io/kubernetes/pkg/features"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/sandbox"
 	f "github.com/zonal-scheduler/zonal-scheduler/test/fixture"
 	"github.com/zonal-scheduler/zonal-scheduler/test/sandboxtest"
@@ -21,11 +26,14 @@ var victimSeeds = flag.Int("victim-seeds", 300, "the number of clusters on which
 
 const gpu v1.ResourceName = "example.org/gpu"
 
+func hostPort(t *v1.PodTemplateSpec) { t.Spec.Containers[0].Ports = []v1.ContainerPort{{HostPort: 80}} }
+
 // crowded returns full nodes, few enough that stock tries them all, and a pod that has to preempt.
 func crowded(seed uint64) ([]runtime.Object, *v1.Pod) {
 	g := newGenerator(seed)
 	withGPUs := func(t *v1.PodTemplateSpec) {
 		t.Spec.Containers[0].Resources.Requests[gpu] = resource.MustParse(g.pick("0", "0", "1", "2"))
+		maps.DeleteFunc(t.Spec.Containers[0].Resources.Requests, func(_ v1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
 	}
 	for i := range 30 {
 		node := f.Node(fmt.Sprint(g.pick("a", "b", "c"), i))
@@ -34,7 +42,7 @@ func crowded(seed uint64) ([]runtime.Object, *v1.Pod) {
 		for left := 8; left > 0; {
 			cpus := min(left, g.pick(1, 1, 2, 3))
 			left -= cpus
-			pod := home.Pod(fmt.Sprint("on-", i, "-", left), f.On(node.Name), f.CPU(fmt.Sprint(cpus)), withGPUs, g.labels(), f.PriorityValue(g.pick[int32](-5, 0, 1, 2, 3, 10)))
+			pod := home.Pod(fmt.Sprint("on-", i, "-", left), f.On(node.Name), f.CPU(fmt.Sprint(cpus)), withGPUs, g.labels(), g.pick(hostPort, f.With(), f.With(), f.With()), f.PriorityValue(g.pick[int32](-5, 0, 1, 2, 3, 10)))
 			pod.Status.StartTime = new(metav1.Unix(int64(len(g.objects)), 0))
 			g.objects = append(g.objects, pod)
 		}
@@ -48,7 +56,7 @@ func crowded(seed uint64) ([]runtime.Object, *v1.Pod) {
 		g.objects = append(g.objects, &policyv1.PodDisruptionBudget{Namespace: string(home), Name: "db", Spec: policyv1.PodDisruptionBudgetSpec{Selector: g.selector()},
 			Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: g.pick[int32](0, 1, 2)}})
 	}
-	pod := home.Pod("subject", f.CPU(g.pick("1", "3", "5")), withGPUs, f.PriorityValue(5), g.pick(f.Apart("web", f.Host), g.spread, f.With(), f.With()))
+	pod := home.Pod("subject", f.CPU(g.pick("1", "3", "5")), withGPUs, f.PriorityValue(5), g.pick(f.Apart("web", f.Host), f.Apart("web", f.Zone), hostPort, g.spread, f.With(), f.With()))
 	return append(g.objects, pod), pod
 }
 
@@ -72,6 +80,32 @@ func TestVictimsAreThoseThatStockWouldChoose(t *testing.T) {
 		preempted += min(1, len(want))
 	}
 	require.Greater(t, preempted, 200)
+}
+
+// A fifth of the nodes seem cheapest, by a filler that is not in the way.
+func TestBlockerIsEvictedWhereItIsLeastImportant(t *testing.T) {
+	for name, rule := range map[string]f.PodOption{"a port": hostPort, "anti-affinity": f.Apart("db", f.Host), "a cap": f.With(f.Annotation(names.MaxPerNodeAnnotation, "1"))} {
+		db := f.With(f.Label(f.App, "db"), f.Label(names.GroupLabel, "db"))
+		objects := f.Nodes(f.Numbered("a", 1000))
+		for i := range 1000 {
+			node, priority := f.On(fmt.Sprint("a", i+1)), int32(0)
+			if i%5 == 0 {
+				objects, priority = append(objects, home.Pod(fmt.Sprint("filler-", i), node, f.PriorityValue(-1))), 900
+			}
+			objects = append(objects, home.Pod(fmt.Sprint("blocker-", i), node, db, rule, f.PriorityValue(priority)))
+		}
+		box := sandboxtest.New(t, objects...)
+		_, victims, err := box.Schedule(home.Pod("subject", db, rule, f.PriorityValue(1000))).Preempt(box.Ctx)
+		require.NoError(t, err)
+		require.Len(t, victims, 1, name)
+		require.Zero(t, *victims[0].Spec.Priority, name)
+	}
+}
+
+func TestClaimsAreNotHiddenFromPodGroups(t *testing.T) {
+	featuregatetesting.SetFeatureGateDuringTest(t, utilfeature.DefaultFeatureGate, features.GenericWorkload, true)
+	box := sandboxtest.With(t, [][]runtime.Object{f.Nodes("a1"), home.Disk("usual", nil), home.Disk("next", nil)}, home.Pod("first", f.On("a1"), f.Mounts("usual")))
+	require.Len(t, box.Schedule(home.Pod("next", f.Mounts("next"))).View().Nodes[0].GetPVCRefCounts(), 1)
 }
 
 func TestClaimForOnePodStaysInUseWhileOthersAreHidden(t *testing.T) {

@@ -40,7 +40,7 @@ type Profile struct {
 	// reasons is nil if the profile does without PendingReason.
 	reasons  *pendingreason.Plugin
 	searcher search.Searcher
-	// shortlister is nil unless DefaultPreemption alone preempts.
+	// shortlister is nil unless DefaultPreemption alone preempts, and requests are filtered.
 	shortlister *shortlist.Shortlister
 	// mayHideClaim is nil if no claim may be hidden from the scheduler's snapshot.
 	mayHideClaim func(key string) bool
@@ -103,7 +103,7 @@ func (p *Profile) complete(fw framework.Framework, whole *schedulerconfig.KubeSc
 	if preemption := PreemptionOf(fw); preemption != nil {
 		p.SpareVictims(preemption)
 		usual := []string{stock.DefaultPreemption, stock.DynamicResources, names.PendingReason}
-		if !slices.ContainsFunc(enabled.PostFilter.Enabled, func(plugin schedulerconfig.Plugin) bool { return !slices.Contains(usual, plugin.Name) }) {
+		if slices.Contains(p.searcher.Filters, stock.NodeResourcesFit) && !slices.ContainsFunc(enabled.PostFilter.Enabled, func(plugin schedulerconfig.Plugin) bool { return !slices.Contains(usual, plugin.Name) }) {
 			p.shortlister = shortlist.New(preemption)
 		}
 	}

@@ -28,7 +28,7 @@ func (s *Suite) throttleRetries(sched *scheduler.Scheduler) {
 	sched.NextPod = func(logger klog.Logger) (*framework.QueuedPodInfo, error) {
 		for {
 			queued, err := nextPod(logger)
-			if !isRetry(queued) || throttle.Admit(queued.Pod, func() { putBack(logger, sched, queued) }) {
+			if !isRetry(queued) || throttle.Admit(queued.Pod, queued.Timestamp, func() { putBack(logger, sched, queued) }) {
 				return queued, err
 			}
 		}

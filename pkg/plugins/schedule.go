@@ -67,7 +67,7 @@ func (p *Profile) schedule(ctx context.Context, fw framework.Framework, state fw
 	case !c.Unbound:
 		p.waker.StoppedWaiting(pod.UID)
 	case err == nil:
-		p.placed(c, wait)
+		p.placed(c, result.SuggestedHost, wait)
 	case isUnfit && preFiltered.Passed():
 		p.refused.Store(p.examine(filters, wait, unfit.Diagnosis.NodeToStatus))
 	default:

@@ -1,6 +1,7 @@
 package requeue
 
 import (
+	"math"
 	"sync"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	// Retries that fail may run for burst at a stretch, and after that for half of the time.
+	// Once each pod has had one retry, those that fail may run for burst at a stretch, and after that for half of the time.
 	burst       = 250 * time.Millisecond
 	podsPerTurn = 16
 	turnEvery   = 2 * time.Millisecond
@@ -28,17 +29,25 @@ type Throttle struct {
 	mu sync.Mutex
 	// repaid is when the scheduler will have had as long for other pods as the retries have taken.
 	repaid time.Time
-	// Each priority has a line of its own, so that none starves another.
-	lines map[int32]*line
+	// busySince is when that was last the case.
+	busySince time.Time
+	// Each priority has a line of its own. A pod waits for the more important ones that came before it, and for no others.
+	lines   map[int32]*line
+	tickets int
 }
 
 // line holds postponed pods in the order in which they came.
 type line struct {
-	pods   []*v1.Pod
+	pods   []postponed
 	inLine sets.Set[types.UID]
 	// turn holds the pods that have been woken and not tried yet.
 	turn      sets.Set[types.UID]
 	turnBegan time.Time
+}
+
+type postponed struct {
+	*v1.Pod
+	ticket int
 }
 
 // NewThrottle returns a Throttle that calls both functions from a timer's goroutine. waiting is false of a pod that is bound or gone.
@@ -51,19 +60,20 @@ func (t *Throttle) Charge(began time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.repaid.Before(began) {
-		t.repaid = began
+		t.repaid, t.busySince = began, began
 	}
 	t.repaid = t.repaid.Add(2 * time.Since(began))
 }
 
 // Admit reports whether a pod may be retried now. If not, it calls putBack, and wakes the pod in its turn.
-func (t *Throttle) Admit(pod *v1.Pod, putBack func()) bool {
+// A pod that last failed before the retries began is admitted, so that room which comes free in a quiet cluster goes by priority alone.
+func (t *Throttle) Admit(pod *v1.Pod, lastFailed time.Time, putBack func()) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	priority := corehelpers.PodPriority(pod)
 	l := t.lines[priority]
 	switch {
-	case l == nil && !t.isOverdrawn():
+	case lastFailed.Before(t.busySince), l == nil && !t.isOverdrawn() && t.firstAbove(priority) == math.MaxInt:
 		return true
 	case l == nil:
 		if len(t.lines) == 0 {
@@ -76,13 +86,25 @@ func (t *Throttle) Admit(pod *v1.Pod, putBack func()) bool {
 		return true
 	}
 	if putBack(); !l.inLine.Has(pod.UID) {
-		l.pods = append(l.pods, pod)
+		t.tickets++
+		l.pods = append(l.pods, postponed{pod, t.tickets})
 		l.inLine.Insert(pod.UID)
 	}
 	return false
 }
 
 func (t *Throttle) isOverdrawn() bool { return time.Until(t.repaid) > burst }
+
+// firstAbove returns the earliest ticket in the lines of higher priorities.
+func (t *Throttle) firstAbove(priority int32) int {
+	first := math.MaxInt
+	for other, l := range t.lines {
+		if other > priority && len(l.pods) > 0 {
+			first = min(first, l.pods[0].ticket)
+		}
+	}
+	return first
+}
 
 func (t *Throttle) nextTurns() {
 	t.mu.Lock()
@@ -92,14 +114,15 @@ func (t *Throttle) nextTurns() {
 			continue
 		}
 		clear(l.turn)
-		for l.turnBegan = time.Now(); len(l.pods) > 0 && len(l.turn) < podsPerTurn; l.pods = l.pods[1:] {
-			pod := l.pods[0]
+		l.turnBegan = time.Now()
+		for ahead := t.firstAbove(priority); len(l.pods) > 0 && len(l.turn) < podsPerTurn && l.pods[0].ticket < ahead; l.pods = l.pods[1:] {
+			pod := l.pods[0].Pod
 			if l.inLine.Delete(pod.UID); t.waiting(pod) {
 				l.turn.Insert(pod.UID)
 				t.wake(pod)
 			}
 		}
-		if len(l.turn) == 0 {
+		if len(l.turn)+len(l.pods) == 0 {
 			delete(t.lines, priority)
 		}
 	}

@@ -2,6 +2,7 @@ package requeue
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,7 +29,7 @@ func storm(pods []*v1.Pod, cost, length time.Duration) (busy time.Duration, atte
 	}
 	attempts = map[types.UID]int{}
 	for start := time.Now(); time.Since(start) < length; {
-		if pod := <-queue; throttle.Admit(pod, func() {}) {
+		if pod := <-queue; throttle.Admit(pod, time.Now(), func() {}) {
 			began := time.Now()
 			time.Sleep(cost)
 			throttle.Charge(began)
@@ -49,7 +50,7 @@ func TestFailingRetriesTakeHalfOfTheTimeAndAllGetTheirTurn(t *testing.T) {
 			busy, attempts := storm(pods, cost, time.Minute)
 			require.InDelta(t, 0.5, busy.Minutes(), 0.03)
 			require.Len(t, attempts, len(pods))
-			require.Greater(t, attempts["lowly"], attempts["0"], "a short line moves faster than a long one")
+			require.InDelta(t, attempts["0"], attempts["lowly"], 2)
 		})
 	}
 }
@@ -58,7 +59,7 @@ func TestFewRetriesAreNotPostponed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		throttle := NewThrottle(nil, nil)
 		for range 1000 {
-			require.True(t, throttle.Admit(&v1.Pod{}, nil))
+			require.True(t, throttle.Admit(&v1.Pod{}, time.Now(), nil))
 			began := time.Now()
 			time.Sleep(10 * time.Millisecond)
 			throttle.Charge(began)
@@ -73,12 +74,40 @@ func TestDeletedPodsDoNotHoldUpTheLine(t *testing.T) {
 		throttle := NewThrottle(func(pod *v1.Pod) { woken <- pod }, func(pod *v1.Pod) bool { return pod.UID == "last" })
 		throttle.Charge(time.Now().Add(-2 * burst))
 		for i := range 1000 {
-			require.False(t, throttle.Admit(&v1.Pod{UID: types.UID(fmt.Sprint(i))}, func() {}))
+			require.False(t, throttle.Admit(&v1.Pod{UID: types.UID(fmt.Sprint(i))}, time.Now(), func() {}))
 		}
 		start := time.Now()
-		require.False(t, throttle.Admit(&v1.Pod{UID: "last"}, func() {}))
-		require.True(t, throttle.Admit(<-woken, nil))
+		require.False(t, throttle.Admit(&v1.Pod{UID: "last"}, time.Now(), func() {}))
+		require.True(t, throttle.Admit(<-woken, time.Now(), nil))
 		require.Less(t, time.Since(start), 2*burst)
+		time.Sleep(time.Second)
+	})
+}
+
+func TestRetriesKeepTheQueuesOrderOfPriority(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		woken := make(chan *v1.Pod, 200)
+		throttle := NewThrottle(func(pod *v1.Pod) { woken <- pod }, func(*v1.Pod) bool { return true })
+		quiet := time.Now().Add(-time.Hour)
+		throttle.Charge(time.Now().Add(-2 * burst))
+		require.True(t, throttle.Admit(&v1.Pod{}, quiet, nil), "its first retry of this stretch")
+
+		postpone := func(name string, priority int32) {
+			require.False(t, throttle.Admit(&v1.Pod{UID: types.UID(name), Spec: v1.PodSpec{Priority: &priority}}, time.Now(), func() {}))
+		}
+		for i := range 100 {
+			postpone(fmt.Sprint("high-", i), 10)
+		}
+		postpone("low", 0)
+		postpone("highest", 20)
+		var order []types.UID
+		for range 102 {
+			pod := <-woken
+			require.True(t, throttle.Admit(pod, time.Now(), nil))
+			order = append(order, pod.UID)
+		}
+		require.Equal(t, types.UID("low"), order[101])
+		require.LessOrEqual(t, slices.Index(order, "highest"), podsPerTurn)
 		time.Sleep(time.Second)
 	})
 }

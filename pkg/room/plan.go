@@ -1,6 +1,7 @@
 package room
 
 import (
+	"iter"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -27,6 +28,8 @@ type plan struct {
 	podNode fwk.NodeInfo
 	journal []move
 	swaps   int
+	// full says of some options whether all were without room when the plan was complete.
+	full map[*options]bool
 	// planned is a buffer for hasRoom.
 	planned []*needs
 }
@@ -45,7 +48,7 @@ type move struct {
 }
 
 func newPlan(n *nodes, all []seats.Seat) *plan {
-	p := &plan{nodes: n, on: map[int][]*tenant{}, pod: &tenant{kind: n.ownKind(), node: reach.None}}
+	p := &plan{nodes: n, on: map[int][]*tenant{}, full: map[*options]bool{}, pod: &tenant{kind: n.ownKind(), node: reach.None}}
 	wide := func(d *reach.Domains) bool { return d.Key != v1.LabelHostname }
 	for _, seat := range all {
 		t := &tenant{kind: n.kindOf(seat.Member), seat: seat, node: reach.None}
@@ -91,6 +94,7 @@ func (p *plan) displaced(position int, node fwk.NodeInfo) (lost []seats.Seat) {
 	if len(suspects) == 0 {
 		return nil
 	}
+	p.noteFull(suspects)
 	defer p.undoTo(0)
 	p.podNode = node
 	p.move(p.pod, position)
@@ -107,6 +111,37 @@ func (p *plan) displaced(position int, node fwk.NodeInfo) (lost []seats.Seat) {
 		}
 	}
 	return lost
+}
+
+// noteFull spares each node that the pod tries a search of all the others.
+func (p *plan) noteFull(tenants []*tenant) {
+	for _, t := range tenants {
+		if _, known := p.full[t.options]; known {
+			continue
+		}
+		another := *t
+		p.full[t.options] = true
+		for _, position := range t.options.all() {
+			if p.hasRoom(&another, position) {
+				p.full[t.options] = false
+				break
+			}
+		}
+	}
+}
+
+// mayHaveRoom yields a tenant's options, each with its index. Of options that were full, only one that a tenant has left since can have room.
+func (p *plan) mayHaveRoom(t *tenant) iter.Seq2[int, int] {
+	if !p.full[t.options] {
+		return t.options.all()
+	}
+	return func(yield func(int, int) bool) {
+		for _, m := range p.journal {
+			if i, found := slices.BinarySearch(t.options.found, m.from); found && !yield(i, m.from) {
+				return
+			}
+		}
+	}
 }
 
 // rivals returns seats whose going could make room on a node. Of a large plan it takes only those planned
@@ -135,7 +170,7 @@ func (p *plan) leastImportantLike(t *tenant, lost []seats.Seat) seats.Seat {
 // place finds the tenant a node, if need be by moving another, which then needs one too. moving holds those that are doing so.
 func (p *plan) place(t *tenant, moving *[]*tenant) bool {
 	sawRoom := false
-	for i, position := range t.options.all() {
+	for i, position := range p.mayHaveRoom(t) {
 		if !p.hasRoom(t, position) {
 			continue
 		}

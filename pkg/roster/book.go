@@ -42,9 +42,6 @@ func (s Scope) has(m *members.Member) bool {
 	return other == s.OtherRevisions && allows(s.Group, m.Group) && allows(s.Family, m.Family) && allows(s.Workload, m.Workload)
 }
 
-// listedUnder returns a Ref that all of the scope's members have.
-func (s Scope) listedUnder() members.Ref { return cmp.Or(s.Group, s.Family, s.Revision.Deployment) }
-
 // Book holds one profile's rosters. It belongs to the scheduling goroutine.
 type Book struct {
 	// Away holds, by their Template, the members that may have a seat: they have a home, and no pod that runs.
@@ -83,7 +80,7 @@ func (b *Book) Update(at seats.Moment) {
 			if m == nil || len(b.kept) == 0 {
 				continue
 			}
-			for _, ref := range [...]members.Ref{m.Group, m.Family, m.DeploymentRef()} {
+			for _, ref := range [...]members.Ref{m.Group, m.Family, m.Workload, m.DeploymentRef()} {
 				for r := range b.byRef[ref].All {
 					r.stale[id] = change.After
 				}
@@ -127,12 +124,20 @@ func (b *Book) Roster(at seats.Moment, scope Scope, except *members.Member) *Ros
 	return r
 }
 
-func (b *Book) newRoster(at seats.Moment, scope Scope) *Roster {
-	list, ref := b.index.InGroup, scope.listedUnder()
-	if scope.Group == (members.Ref{}) && scope.Family != (members.Ref{}) {
-		list = b.index.InFamily
+// list returns at least the scope's members, and a Ref that they all have.
+func (b *Book) list(scope Scope) ([]*members.Member, members.Ref) {
+	switch {
+	case scope.Workload.Kind == members.KindStatefulSet:
+		return b.index.InStatefulSet(scope.Workload), scope.Workload
+	case scope.Group == members.Ref{} && scope.Family != members.Ref{}:
+		return b.index.InFamily(scope.Family), scope.Family
 	}
-	all := list(ref)
+	ref := cmp.Or(scope.Group, scope.Revision.Deployment)
+	return b.index.InGroup(ref), ref
+}
+
+func (b *Book) newRoster(at seats.Moment, scope Scope) *Roster {
+	all, ref := b.list(scope)
 	r := New(at, scope, all)
 	if len(all) >= fewestWorthKeeping {
 		b.kept[scope], b.held = r, b.held+len(r.Locations())+fewestWorthKeeping

@@ -1,8 +1,6 @@
 package snapshot
 
 import (
-	"maps"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
@@ -12,10 +10,30 @@ import (
 // Upstream lists all claims in use again whenever a pod with a claim comes or goes, which at 10,000 claims
 // takes several times as long as a cycle. Only VolumeRestrictions reads that list, for ReadWriteOncePod claims.
 func (s *Snapshot) HideClaims(unread func(claim string) bool) {
+	// A pod group's trial placements write to the snapshot's own counts.
+	if s.podGroups {
+		return
+	}
 	for info := range s.withClaims {
-		if maps.DeleteFunc(info.PVCRefCounts, func(claim string, _ int) bool { return unread(claim) }); len(info.PVCRefCounts) == 0 {
-			info.PVCRefCounts = nil
+		var read map[string]int
+		for claim, pods := range info.PVCRefCounts {
+			if unread(claim) {
+				continue
+			}
+			if read == nil {
+				read = map[string]int{}
+			}
+			read[claim] = pods
 		}
+		s.byInfo[info].hiddenClaims, info.PVCRefCounts = info.PVCRefCounts, read
 	}
 	s.withClaims = sets.New[*framework.NodeInfo]()
+}
+
+// ShowClaims undoes HideClaims on a node that is about to get a pod without claims. Upstream would take those of its others for new.
+func (s *Snapshot) ShowClaims(position int) {
+	if mirror, info := s.mirrors[position], s.Nodes[position].(*framework.NodeInfo); mirror.hiddenClaims != nil {
+		info.PVCRefCounts, mirror.hiddenClaims = mirror.hiddenClaims, nil
+		s.withClaims.Insert(info)
+	}
 }

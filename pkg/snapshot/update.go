@@ -20,6 +20,8 @@ type nodeMirror struct {
 	labelled *v1.Node
 	pods     []*Placed
 	listedIn int
+	// hiddenClaims is the count that HideClaims has replaced.
+	hiddenClaims map[string]int
 	// byImportance is nil until a preemptor asks.
 	byImportance []Victim
 }
@@ -99,7 +101,7 @@ func (s *Snapshot) readNode(position int) (relabelled bool) {
 	info, mirror, vitals := s.Nodes[position], s.mirrors[position], &s.vitals[position]
 	s.generations[position] = info.GetGeneration()
 	vitals.readResources(info)
-	if len(info.GetPVCRefCounts()) > 0 {
+	if mirror.hiddenClaims = nil; len(info.GetPVCRefCounts()) > 0 {
 		s.withClaims.Insert(info.(*framework.NodeInfo))
 	}
 	node := info.Node()

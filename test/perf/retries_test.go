@@ -62,6 +62,11 @@ func TestPostponedRetriesAreAllMade(t *testing.T) {
 
 	l.delete(string(Others), s.objects[len(s.objects)-1].(*v1.Pod).Name)
 	await(t, func() bool { return l.retries.Load() >= pods })
+	// Each pod's first retry is never postponed.
+	l.change(string(Others), s.objects[len(s.objects)-2].(*v1.Pod).Name, func(pod *v1.Pod) {
+		pod.Spec.Containers = Others.Pod("smaller", f.CPU("15500m")).Spec.Containers
+	})
+	await(t, func() bool { return l.retries.Load() >= 2*pods })
 	postponed, err := testutil.GetCounterMetricValue(metrics.PostponedRetries)
 	require.NoError(t, err)
 	require.Positive(t, postponed)

@@ -106,7 +106,7 @@ func (c *Cycle) ClassifyBy(domains *reach.Domains) []int32 {
 // Fingerprint stands for all that a filter can see of a node, so that one refusal can stand for many.
 type Fingerprint func(position int) uint64
 
-// OfferFingerprint is for a PreFilter. The search calls prepare only once it has met many refusals.
+// OfferFingerprint is for a PreFilter. The search calls prepare only once it has met many refusals, and that may return nil.
 func (c *Cycle) OfferFingerprint(plugin string, prepare func() Fingerprint) {
 	*c.Fingerprints.Edit(plugin) = prepare
 }

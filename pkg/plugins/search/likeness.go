@@ -97,7 +97,8 @@ func fingerprintOf(c *cycle.Cycle, plugin string) (_ cycle.Fingerprint, known bo
 		return resourcesFingerprint(c), true
 	}
 	if prepare := c.Fingerprints.Get(plugin); prepare != nil {
-		return prepare(), true
+		fingerprint := prepare()
+		return fingerprint, fingerprint != nil
 	}
 	return nil, false
 }

@@ -109,3 +109,17 @@ func TestRoomThatIsPromisedToNominatedPodsIsLeftAlone(t *testing.T) {
 	box.Delete(ns.Pod("for-a777"))
 	require.Equal(t, "a777", box.Schedule(ns.Pod("web")).Node)
 }
+
+func TestRemedyOnALargeClusterNamesANodeThatHasAVolume(t *testing.T) {
+	objects := append(f.Nodes(f.Numbered("a", 300), f.CPUs(1)), ns.Claim("data", f.Static))
+	for i := 1; i <= 300; i++ {
+		node := fmt.Sprint("a", i)
+		if objects = append(objects, ns.Pod("on-"+node, f.On(node))); i <= 10 {
+			volume := f.Volume("disk-"+node, f.Static, f.OnNode(node))
+			volume.Status.Phase = v1.VolumeAvailable
+			objects = append(objects, volume)
+		}
+	}
+	finding := sandboxtest.With(t, [][]runtime.Object{objects}).Refuses(ns.Pod("db", f.Mounts("data")), diagnosis.NodesFull)
+	require.Contains(t, finding.Evidence, "and 7 others are short of cpu")
+}

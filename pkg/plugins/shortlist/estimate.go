@@ -1,7 +1,6 @@
 package shortlist
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -11,61 +10,14 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
-	"k8s.io/kubernetes/pkg/scheduler/util"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/skew"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
-// cost is how upstream ranks a node's victims. Lower is better.
-type cost struct {
-	// overBudget counts those whose eviction breaks a disruption budget.
-	overBudget      int
-	highestPriority int32
-	victims         int
-	priorities      int64
-	// started is when the most important victim did. Of equal nodes, upstream takes that of the youngest.
-	started int64
-}
-
-func (c *cost) add(priority int32, started int64) {
-	if c.victims == 0 || priority > c.highestPriority || (priority == c.highestPriority && started < c.started) {
-		c.highestPriority, c.started = priority, started
-	}
-	c.victims, c.priorities = c.victims+1, c.priorities+int64(priority)
-}
-
-func costOf(candidate preemption.Candidate) cost {
-	c := cost{overBudget: int(candidate.Victims().NumPDBViolations)}
-	for _, victim := range candidate.Victims().Pods {
-		c.add(corehelpers.PodPriority(victim), util.GetPodStartTime(victim).UnixNano())
-	}
-	return c
-}
-
-func (c cost) compare(other cost) int {
-	if order := c.compareVictims(other); order != 0 {
-		return order
-	}
-	return cmp.Compare(other.started, c.started)
-}
-
-// compareVictims leaves out their age.
-func (c cost) compareVictims(other cost) int {
-	switch {
-	case c.overBudget != other.overBudget:
-		return cmp.Compare(c.overBudget, other.overBudget)
-	case c.highestPriority != other.highestPriority:
-		return cmp.Compare(c.highestPriority, other.highestPriority)
-	}
-	return cmp.Compare(c.weight(), other.weight())
-}
-
-// weight raises each priority above zero, so that one more victim always counts.
-func (c cost) weight() int64 { return c.priorities - int64(c.victims)*math.MinInt32 }
-
-// estimate is the cost of a node if only requests keep the pod off it, and else the least that it can be.
+// estimate is what a node costs if only requests and blockers keep the pod off it.
 type estimate struct {
 	position int
 	cost     cost
@@ -73,85 +25,123 @@ type estimate struct {
 
 func (e estimate) compare(other estimate) int { return e.cost.compare(other.cost) }
 
-// estimator keeps its buffers from one cycle to the next.
+// estimator is for one cycle.
 type estimator struct {
-	estimates []estimate
+	*cycle.Cycle
+	blockers  blockers
+	protected sets.Set[fwk.PodInfo]
+	priority  int32
+	requests  snapshot.Amounts
+	// spreads holds the pod's hard constraints, once one has refused a node.
+	spreads []*skew.Census
 }
 
-// estimate leaves out the nodes that would lack room even without their victims.
-func (e *estimator) estimate(c *cycle.Cycle, positions []int, budgets []*policyv1.PodDisruptionBudget) []estimate {
-	promised := c.Promised()
-	all := c.Info.CalculateResource().Resource
-	priority, requests := corehelpers.PodPriority(c.Pod), snapshot.AmountsOf(all, 1)
-	e.estimates = e.estimates[:0]
-	protected := overBudget(c, budgets, priority)
+// appendEstimates leaves out the nodes that no eviction would open.
+func appendEstimates(estimates []estimate, c *cycle.Cycle, positions []int, budgets []*policyv1.PodDisruptionBudget) []estimate {
+	priority := corehelpers.PodPriority(c.Pod)
+	e := &estimator{Cycle: c, blockers: findBlockers(c), protected: overBudget(c, budgets, priority), priority: priority, requests: snapshot.AmountsOf(c.Info.CalculateResource().Resource, 1)}
 	for _, position := range positions {
-		pods := c.Preemptible(position, priority)
-		found, isPromised := estimate{position: position}, false
-		// Any other filter came first, or has nothing to do with requests.
-		if refusal := c.Refused[position]; refusal.Plugin() == stock.NodeResourcesFit {
-			free, lacking := c.Vitals()[position].Free, deviceLacking(all, refusal, c.Nodes[position])
-			isPromised = !found.evictFor(requests, free.Minus(promised[position]), lacking, pods, protected)
-			if isPromised && !found.evictFor(requests, free, lacking, pods, protected) {
+		if paid, ok := e.costOn(position); ok {
+			estimates = append(estimates, estimate{position, paid})
+		}
+	}
+	return estimates
+}
+
+func (e *estimator) costOn(position int) (cost, bool) {
+	if e.blockers.hopeless[position] {
+		return cost{}, false
+	}
+	pods, free := e.Preemptible(position, e.priority), e.Vitals()[position].Free
+	paid, fits := e.evict(position, pods, free.Minus(e.Promised()[position]))
+	if !fits {
+		// The queue may have dropped a nomination a moment ago, so such a node is still tried, but last.
+		_, fits = e.evict(position, pods, free)
+		return cost{overBudget: math.MaxInt}, fits
+	}
+	if paid.victims > 0 {
+		return paid, true
+	}
+	refuser := e.Refused[position].Plugin()
+	if refuser == stock.NodePorts {
+		return paid, false // the port's holder is too important
+	}
+	// Something else is in the way. It takes one victim at least, which for a spread constraint must be one that it counts.
+	for _, pod := range slices.Backward(pods) {
+		if refuser != names.ZonalTopologySpread || e.spreadCounts(pod.Info.GetPod()) {
+			paid.add(pod.Priority, pod.Started)
+			return paid, true
+		}
+	}
+	return paid, false
+}
+
+func (e *estimator) spreadCounts(pod *v1.Pod) bool {
+	if e.spreads == nil {
+		for _, constraint := range skew.Hard(e.View) {
+			census, _ := constraint.Census(false) // the PreFilter has parsed it
+			e.spreads = append(e.spreads, census)
+		}
+	}
+	return slices.ContainsFunc(e.spreads, func(census *skew.Census) bool { return census.Selects(pod) })
+}
+
+// evict takes all of the pods off, and puts back each that leaves room: the protected ones first, and the most important first.
+func (e *estimator) evict(position int, pods []snapshot.Victim, free snapshot.Amounts) (paid cost, fits bool) {
+	devices := e.devicesLacking(position)
+	for i := range pods {
+		free = free.Plus(pods[i].Requests)
+		devices.free(&pods[i], 1)
+	}
+	if e.requests.Exceeding(&free) != 0 || devices.lacking() {
+		return paid, false
+	}
+	for _, isProtected := range [...]bool{true, false} {
+		for i := range pods {
+			pod := &pods[i]
+			if (len(e.protected) > 0 && e.protected.Has(pod.Info)) != isProtected {
 				continue
 			}
+			left := free.Minus(pod.Requests)
+			if devices.free(pod, -1); e.requests.Exceeding(&left) == 0 && !devices.lacking() && !e.blockers.has(pod.Info) {
+				free = left
+				continue
+			}
+			devices.free(pod, 1)
+			if paid.add(pod.Priority, pod.Started); isProtected {
+				paid.overBudget++
+			}
 		}
-		if least := pods[len(pods)-1]; found.cost.victims == 0 {
-			found.cost.add(least.Priority, least.Started)
-		}
-		// The queue may have dropped a nomination a moment ago, so such a node is still tried, but last.
-		if isPromised {
-			found.cost.overBudget = math.MaxInt
-		}
-		e.estimates = append(e.estimates, found)
 	}
-	return e.estimates
+	return paid, true
 }
 
-// device is a resource beyond those that every node has, such as a GPU.
+// devices are resources beyond those that every node has, such as GPUs.
+type devices []device
+
 type device struct {
 	name v1.ResourceName
 	// spare is what the node has free, less what the pod asks for.
 	spare int64
 }
 
-func deviceLacking(requests fwk.Resource, refusal *fwk.Status, node fwk.NodeInfo) device {
-	for name, amount := range requests.GetScalarResources() {
-		// The filter may have been told to ignore it.
-		if slices.Contains(refusal.Reasons(), "Insufficient "+string(name)) {
-			return device{name, snapshot.Free(node, name) - amount}
+// devicesLacking goes by the filter's word, as it may have been told to ignore some.
+func (e *estimator) devicesLacking(position int) (lacking devices) {
+	for name, amount := range e.Info.CalculateResource().Resource.GetScalarResources() {
+		if slices.Contains(e.Refused[position].Reasons(), "Insufficient "+string(name)) {
+			lacking = append(lacking, device{name, snapshot.Free(e.Nodes[position], name) - amount})
 		}
 	}
-	return device{}
+	return lacking
 }
 
-func (d device) heldBy(pod *snapshot.Victim) int64 {
-	if d.name == "" {
-		return 0
+// free counts a pod's devices as free, or with -1 as taken.
+func (d devices) free(pod *snapshot.Victim, sign int64) {
+	for i := range d {
+		d[i].spare += sign * snapshot.Amount(pod.Info.CalculateResource().Resource, d[i].name)
 	}
-	return snapshot.Amount(pod.Info.CalculateResource().Resource, d.name)
 }
 
-// evictFor takes all of the pods off, and puts back each that leaves room: the protected ones first, and the most important first.
-func (e *estimate) evictFor(requests, free snapshot.Amounts, lacking device, pods []snapshot.Victim, protected sets.Set[fwk.PodInfo]) (fits bool) {
-	for i := range pods {
-		free, lacking.spare = free.Plus(pods[i].Requests), lacking.spare+lacking.heldBy(&pods[i])
-	}
-	if requests.Exceeding(&free) != 0 || lacking.spare < 0 {
-		return false
-	}
-	for _, isProtected := range [...]bool{true, false} {
-		for i := range pods {
-			pod := &pods[i]
-			if (len(protected) > 0 && protected.Has(pod.Info)) != isProtected {
-				continue
-			}
-			if left, held := free.Minus(pod.Requests), lacking.heldBy(pod); requests.Exceeding(&left) == 0 && held <= lacking.spare {
-				free, lacking.spare = left, lacking.spare-held
-			} else if e.cost.add(pod.Priority, pod.Started); isProtected {
-				e.cost.overBudget++
-			}
-		}
-	}
-	return true
+func (d devices) lacking() bool {
+	return slices.ContainsFunc(d, func(d device) bool { return d.spare < 0 })
 }

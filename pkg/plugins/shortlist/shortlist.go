@@ -7,26 +7,30 @@ package shortlist
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
+	stock "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/apis/names"
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/plugins/cycle"
 )
 
 const (
 	largestBatch = 256
-	// triedForAge is how many candidates it is worth finding only for the sake of younger victims. Upstream finds at least as many.
-	triedForAge = 100
+	// triedInOrder is how many nodes are tried cheapest first. It is also the fewest that upstream tries.
+	triedInOrder = 100
 )
 
 // Shortlister is one profile's, and belongs to the scheduling goroutine.
 type Shortlister struct {
-	stock     *defaultpreemption.DefaultPreemption
-	estimator estimator
+	stock *defaultpreemption.DefaultPreemption
+	// estimates is a buffer for one cycle at a time.
+	estimates []estimate
 }
 
 // New also gives upstream's dry runs their workers, whatever the configured parallelism.
@@ -65,45 +69,49 @@ func (s *Shortlister) Narrow(ctx context.Context, c *cycle.Cycle, state fwk.Cycl
 	return kept
 }
 
-// try also stops where upstream would: with enough candidates, of which one breaks no disruption budget.
-func (s *Shortlister) try(ctx context.Context, c *cycle.Cycle, state fwk.CycleState, preemptible []int) (found []preemption.Candidate, _ error) {
-	budgets, _ := s.stock.Evaluator.PdbLister.List(labels.Everything()) // listing a store cannot fail
-	estimates := s.estimator.estimate(c, preemptible, budgets)
-	if len(estimates) == 0 {
+// try returns the candidates that it has found. Where the estimates prove too low, it goes on as upstream would:
+// at random, until it has enough candidates, of which one breaks no disruption budget.
+func (s *Shortlister) try(ctx context.Context, c *cycle.Cycle, state fwk.CycleState, preemptible []int) ([]preemption.Candidate, error) {
+	r := &dryRuns{Cycle: c, evaluator: s.stock.Evaluator, state: state, cheapest: cost{overBudget: math.MaxInt}}
+	r.budgets, _ = s.stock.Evaluator.PdbLister.List(labels.Everything()) // listing a store cannot fail
+	s.estimates = appendEstimates(s.estimates[:0], c, preemptible, r.budgets)
+	left := s.estimates
+	if len(left) == 0 {
 		return nil, nil
 	}
-	_, enough := s.stock.GetOffsetAndNumCandidates(int32(len(preemptible)))
+	trusted := isTrusted(c, state)
 	// The first node nearly always does, so the others are not sorted yet.
-	first := slices.Index(estimates, slices.MinFunc(estimates, estimate.compare))
-	estimates[0], estimates[first] = estimates[first], estimates[0]
-	cheapest := cost{overBudget: math.MaxInt}
-	for size := 1; ; size = min(4*size, largestBatch) {
-		var batch []fwk.NodeInfo
-		for _, e := range estimates[:min(size, len(estimates))] {
-			batch = append(batch, c.Nodes[e.position])
-		}
-		candidates, _, err := s.stock.Evaluator.DryRunPreemption(ctx, state, c.Pod, batch, budgets, 0, int32(len(batch)))
-		if err != nil {
-			return nil, err
-		}
-		for _, candidate := range candidates {
-			cheapest = slices.MinFunc([]cost{cheapest, costOf(candidate)}, cost.compare)
-		}
-		found = append(found, candidates...)
-		isBest := func() bool {
-			if len(found) >= triedForAge {
-				return cheapest.compareVictims(estimates[0].cost) <= 0
-			}
-			return found != nil && cheapest.compare(estimates[0].cost) <= 0
-		}
-		if isBest() || len(batch) == len(estimates) || (cheapest.overBudget == 0 && len(found) >= int(enough)) {
-			return found, nil
-		}
-		if estimates = estimates[len(batch):]; size == 1 {
-			slices.SortFunc(estimates, estimate.compare)
-		}
-		if isBest() {
-			return found, nil
+	if first := slices.MinFunc(left, estimate.compare); trusted {
+		if r.run(ctx, first); !r.mayBeBeatenBy(first) {
+			return r.found, r.err
 		}
 	}
+	slices.SortFunc(left, estimate.compare)
+	for size := 4; len(left) > 0 && len(s.estimates)-len(left) < triedInOrder && (!trusted || r.mayBeBeatenBy(left[0])); size *= 2 {
+		n := min(size, len(left))
+		r.run(ctx, left[:n]...)
+		left = left[n:]
+	}
+	if len(left) == 0 || (r.found != nil && r.cheapest.compareVictims(left[0].cost) <= 0) {
+		return r.found, r.err
+	}
+	_, enough := s.stock.GetOffsetAndNumCandidates(int32(len(preemptible)))
+	rand.Shuffle(len(left), func(i, j int) { left[i], left[j] = left[j], left[i] })
+	seen := -len(r.found)
+	for batch := range slices.Chunk(left, largestBatch) {
+		// A node that can do no better counts as seen.
+		promising := slices.DeleteFunc(batch, func(e estimate) bool { return r.found != nil && r.cheapest.compareVictims(e.cost) <= 0 })
+		r.run(ctx, promising...)
+		if seen += len(batch) - len(promising); r.cheapest.overBudget == 0 && seen+len(r.found) >= int(enough) {
+			break
+		}
+	}
+	return r.found, r.err
+}
+
+// isTrusted is false if a filter that the estimates know nothing of can call for victims.
+// One of those may free all of the room at once, so that a node costs less than its estimate.
+func isTrusted(c *cycle.Cycle, state fwk.CycleState) bool {
+	return state.GetSkipFilterPlugins().HasAll(stock.NodeVolumeLimits, stock.VolumeRestrictions, names.VolumeZoneSpread, names.ZonalTopologySpread) &&
+		c.Fingerprints.Get(names.PlacementLimits) == nil && len(c.Info.CalculateResource().Resource.GetScalarResources()) == 0
 }
