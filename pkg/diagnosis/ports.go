@@ -6,18 +6,15 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/zonal-scheduler/zonal-scheduler/pkg/members"
+	"github.com/zonal-scheduler/zonal-scheduler/pkg/snapshot"
 )
 
 // portHolders returns the pods on a node that have a host port which the pod wants, and those ports.
 func (e *exam) portHolders(position int) (holders []*v1.Pod, ports []string) {
-	wanted := fwk.HostPortInfo{}
-	for _, port := range util.GetHostPorts(e.Pod) {
-		wanted.Add(port.HostIP, string(port.Protocol), port.HostPort)
-	}
+	wanted := snapshot.PortsOf(e.Pod)
 	if len(wanted) == 0 {
 		return nil, nil
 	}

@@ -33,12 +33,7 @@ type request struct {
 func newNeeds(at seats.Moment, info fwk.PodInfo) *needs {
 	pod := info.GetPod()
 	n := &needs{pod: pod, total: info.CalculateResource().Resource, ports: util.GetHostPorts(pod), priority: corehelpers.PodPriority(pod), access: at.AccessOf(pod)}
-	if n.requests = requestsIn(n.total); len(n.ports) > 0 {
-		n.taken = fwk.HostPortInfo{}
-	}
-	for _, port := range n.ports {
-		n.taken.Add(port.HostIP, string(port.Protocol), port.HostPort)
-	}
+	n.requests, n.taken = requestsIn(n.total), snapshot.PortsOf(pod)
 	return n
 }
 

@@ -20,6 +20,7 @@ type plan struct {
 	*nodes
 	// tenants have a node between two questions, most important first. Seats that had none anyway are left out.
 	tenants []*tenant
+	byKind  map[*kind][]*tenant
 	// roaming are the tenants that a pod on another node can be in the way of.
 	roaming []*tenant
 	on      map[int][]*tenant
@@ -48,7 +49,7 @@ type move struct {
 }
 
 func newPlan(n *nodes, all []seats.Seat) *plan {
-	p := &plan{nodes: n, on: map[int][]*tenant{}, full: map[*options]bool{}, pod: &tenant{kind: n.ownKind(), node: reach.None}}
+	p := &plan{nodes: n, on: map[int][]*tenant{}, byKind: map[*kind][]*tenant{}, full: map[*options]bool{}, pod: &tenant{kind: n.ownKind(), node: reach.None}}
 	wide := func(d *reach.Domains) bool { return d.Key != v1.LabelHostname }
 	for _, seat := range all {
 		t := &tenant{kind: n.kindOf(seat.Member), seat: seat, node: reach.None}
@@ -66,6 +67,8 @@ func newPlan(n *nodes, all []seats.Seat) *plan {
 		}
 		if !p.seat(t) {
 			p.tenants, p.roaming = tenants, roaming
+		} else {
+			p.byKind[t.kind] = append(p.byKind[t.kind], t)
 		}
 	}
 	p.journal = nil
@@ -159,8 +162,8 @@ func (p *plan) rivals(position int) (found []seats.Seat) {
 
 // leastImportantLike returns the seat that loses out: among siblings with one home, the highest ordinal's.
 func (p *plan) leastImportantLike(t *tenant, lost []seats.Seat) seats.Seat {
-	for _, other := range slices.Backward(p.tenants) {
-		if other.kind == t.kind && other.options == t.options && !slices.ContainsFunc(lost, func(s seats.Seat) bool { return s.Member == other.seat.Member }) {
+	for _, other := range slices.Backward(p.byKind[t.kind]) {
+		if other.options == t.options && !slices.ContainsFunc(lost, func(s seats.Seat) bool { return s.Member == other.seat.Member }) {
 			return other.seat
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
+	"k8s.io/kubernetes/pkg/scheduler/util"
 )
 
 // Access says which nodes are open to a pod, whatever runs there.
@@ -108,6 +109,17 @@ func (a *Access) ProfileSelects(position int) bool {
 	}
 	matches, _ := a.added.Match(a.nodes[position].Node()) // NodeAffinity has validated it
 	return matches
+}
+
+// PortsOf returns the host ports that a pod takes, or nil.
+func PortsOf(pod *v1.Pod) (taken fwk.HostPortInfo) {
+	for _, port := range util.GetHostPorts(pod) {
+		if taken == nil {
+			taken = fwk.HostPortInfo{}
+		}
+		taken.Add(port.HostIP, string(port.Protocol), port.HostPort)
+	}
+	return taken
 }
 
 // AnyTaken reports whether one of some host ports is in use.

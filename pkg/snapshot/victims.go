@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/util"
@@ -15,6 +16,7 @@ type Victim struct {
 	// Started is in nanoseconds since 1970.
 	Started  int64
 	Requests Amounts
+	Ports    []v1.ContainerPort
 	Info     fwk.PodInfo
 }
 
@@ -25,7 +27,7 @@ func (s *Snapshot) Preemptible(position int, below int32) []Victim {
 		mirror.byImportance = make([]Victim, len(mirror.pods))
 		for i, placed := range mirror.pods {
 			info := placed.Info()
-			mirror.byImportance[i] = Victim{corehelpers.PodPriority(info.GetPod()), util.GetPodStartTime(info.GetPod()).UnixNano(), AmountsOf(info.CalculateResource().Resource, 1), info}
+			mirror.byImportance[i] = Victim{corehelpers.PodPriority(info.GetPod()), util.GetPodStartTime(info.GetPod()).UnixNano(), AmountsOf(info.CalculateResource().Resource, 1), util.GetHostPorts(info.GetPod()), info}
 		}
 		slices.SortStableFunc(mirror.byImportance, func(a, b Victim) int {
 			return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Started, b.Started))

@@ -116,7 +116,7 @@ func (d *dice) herd() herd {
 	may("preference", 5, same(f.Prefers(f.Where(poolLabel, "2"))))
 	may("priority", 2, same(f.PriorityValue(10)))
 	may("capped", 8, same(f.With(f.Annotation(names.MaxPerNodeAnnotation, "2"))))
-	may("host-port", 10, same(func(t *v1.PodTemplateSpec) { t.Spec.Containers[0].Ports = []v1.ContainerPort{{HostPort: 80}} }))
+	may("host-port", 10, same(hostPort))
 	may("gpu", 15, same(func(t *v1.PodTemplateSpec) {
 		t.Spec.Containers[0].Resources.Requests["example.org/gpu"] = resource.MustParse("1")
 	}))

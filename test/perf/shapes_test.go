@@ -81,6 +81,12 @@ func BenchmarkShapes(b *testing.B) {
 			return usualScene().with(herd{kind: statefulSet, groups: 1000, size: 3, disks: BoundZonal, away: true, rules: hard}).with(ordinary(timedPods))
 		}},
 		{"preemption-against-budgets", func() *scene { return underABudget(full()).with(ordinary(30, f.CPU("3"), f.PriorityValue(10))) }},
+		{"preemption-for-a-port", func() *scene { return portTaken(0) }},
+		{"preemption-in-vain", func() *scene { return portTaken(20) }},
+		{"seats-fill-the-cluster", func() *scene {
+			away := herd{kind: statefulSet, groups: 1666, size: 3, away: true, disks: BoundZonal, rules: always(f.CPU("20"))}
+			return firstCycles(newScene(5000)).with(away).with(ordinary(10, f.CPU("15")))
+		}},
 		{"SchedulingBasic", on(usualScene, ordinary(10*timedPods))},
 		{"SchedulingCSIPVs", volumesFromAnywhere},
 		{"TopologySpreading", large(bare, 1000, spreadOn(v1.DoNotSchedule, f.Zone))},
@@ -121,6 +127,14 @@ func attachLimit() *scene {
 	}
 	return s
 }
+
+// portTaken has pods of priority 10 that want a port, which on every node is held at some priority.
+func portTaken(priority int32) *scene {
+	s := firstCycles(usualScene()).filled(1, hostPort, f.PriorityValue(priority))
+	return s.with(ordinary(30, hostPort, f.PriorityValue(10)))
+}
+
+func hostPort(t *v1.PodTemplateSpec) { t.Spec.Containers[0].Ports = []v1.ContainerPort{{HostPort: 80}} }
 
 // namedNodes has a DaemonSet's pods.
 func namedNodes() *scene {

@@ -23,9 +23,10 @@ type verdicts struct {
 	state     fwk.CycleState
 
 	// judged and statuses are by position.
-	judged   []bool
-	statuses []*fwk.Status
-	refusals int
+	judged      []bool
+	statuses    []*fwk.Status
+	refusals    int
+	lastRefusal *fwk.Status
 	// filters are the profile's, in order.
 	filters []string
 	// likeness is nil until there have been many refusals.
@@ -55,7 +56,14 @@ func (v *verdicts) judge(positions []int) {
 	// Workers that stopped early left statuses that read as success.
 	stopped := fwk.AsStatus(v.ctx.Err())
 	for i, position := range unknown {
-		v.record(position, cmp.Or(stopped, statuses[i]))
+		// What comes after reads each distinct status once.
+		status := cmp.Or(stopped, statuses[i])
+		if last := v.lastRefusal; status.IsRejected() && last != nil && status.Code() == last.Code() && status.Plugin() == last.Plugin() && slices.Equal(status.Reasons(), last.Reasons()) {
+			status = last
+		} else if status.IsRejected() {
+			v.lastRefusal = status
+		}
+		v.record(position, status)
 	}
 }
 

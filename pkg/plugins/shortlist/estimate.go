@@ -103,7 +103,7 @@ func (e *estimator) evict(position int, pods []snapshot.Victim, free snapshot.Am
 				continue
 			}
 			left := free.Minus(pod.Requests)
-			if devices.free(pod, -1); e.requests.Exceeding(&left) == 0 && !devices.lacking() && !e.blockers.has(pod.Info) {
+			if devices.free(pod, -1); e.requests.Exceeding(&left) == 0 && !devices.lacking() && !e.blockers.has(pod) {
 				free = left
 				continue
 			}
