@@ -56,6 +56,7 @@ func (s *scene) filled(perNode int, options ...f.PodOption) *scene {
 	for i := range perNode * s.nodes {
 		pod := Others.Pod(fmt.Sprint("other-", len(s.objects)), options...)
 		pod.Labels[f.App], pod.Spec.NodeName = fmt.Sprint("other-", i/10), nodeName(i%s.nodes)
+		pod.Status.StartTime = new(metav1.Unix(int64(len(s.objects)), 0))
 		s.objects = append(s.objects, pod)
 	}
 	return s

@@ -58,11 +58,16 @@ func (f *Filters) OnceEmptied(position int) bool {
 	if readiness > snapshot.Paused || f.Harm(position) > 0 {
 		return false
 	}
-	if readiness == snapshot.Open && f.passes(f.state, node, nil) {
-		return true
+	isNew := snapshot.IsNew(node.Node(), f.Now)
+	if readiness == snapshot.Open {
+		// These go by the node's labels and the cycle's counts, which stay as they are.
+		lasting := []string{names.ZonalPodAffinity, names.ZonalTopologySpread}
+		if status := f.framework.RunFilterPlugins(f.ctx, f.state, f.Pod, node); status.IsSuccess() || (!isNew && slices.Contains(lasting, status.Plugin())) {
+			return status.IsSuccess()
+		}
 	}
 	emptied := framework.NewNodeInfo()
-	if emptied.SetNode(node.Node()); snapshot.IsNew(node.Node(), f.Now) {
+	if emptied.SetNode(node.Node()); isNew {
 		emptied.SetNode(f.withDriverLabels(position))
 	}
 	for _, info := range node.GetPods() {
