@@ -85,9 +85,14 @@ func (a *memoryAPI) serve(action clienttesting.Action) (handled bool, _ runtime.
 	case clienttesting.PatchActionImpl:
 		a.change(action.Namespace, action.Name, func(pod *v1.Pod) { err = patchStatus(pod, action.Patch) })
 	case clienttesting.DeleteActionImpl:
-		if a.evicted.Add(1); a.graceful {
-			a.change(action.Namespace, action.Name, func(pod *v1.Pod) { pod.DeletionTimestamp = new(metav1.Now()) })
-		} else {
+		// Several preemptors may pick the same victim.
+		a.change(action.Namespace, action.Name, func(pod *v1.Pod) {
+			if pod.DeletionTimestamp == nil {
+				pod.DeletionTimestamp = new(metav1.Now())
+				a.evicted.Add(1)
+			}
+		})
+		if !a.graceful {
 			a.delete(action.Namespace, action.Name)
 		}
 	default:
