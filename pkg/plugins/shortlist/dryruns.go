@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
-
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
