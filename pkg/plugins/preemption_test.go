@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -94,12 +95,59 @@ func TestBlockerIsEvictedWhereItIsLeastImportant(t *testing.T) {
 			}
 			objects = append(objects, home.Pod(fmt.Sprint("blocker-", i), node, db, rule, f.PriorityValue(priority)))
 		}
-		box := sandboxtest.New(t, objects...)
-		_, victims, err := box.Schedule(home.Pod("subject", db, rule, f.PriorityValue(1000))).Preempt(box.Ctx)
-		require.NoError(t, err)
-		require.Len(t, victims, 1, name)
-		require.Zero(t, *victims[0].Spec.Priority, name)
+		t.Run(name, func(t *testing.T) { requireOneVictimOfPriorityZero(t, objects, db, rule) })
 	}
+}
+
+func requireOneVictimOfPriorityZero(t *testing.T, objects []runtime.Object, preemptor ...f.PodOption) {
+	t.Helper()
+	box := sandboxtest.New(t, objects...)
+	_, victims, err := box.Schedule(home.Pod("subject", append(preemptor, f.PriorityValue(1000))...)).Preempt(box.Ctx)
+	require.NoError(t, err)
+	require.Len(t, victims, 1)
+	require.Zero(t, *victims[0].Spec.Priority)
+}
+
+// A fifth of the nodes seem cheapest by either device alone.
+func TestBothOfTwoDevicesCountInChoosingVictims(t *testing.T) {
+	const fpga v1.ResourceName = "example.org/fpga"
+	one := resource.MustParse("1")
+	uses := func(device v1.ResourceName) f.PodOption {
+		return func(t *v1.PodTemplateSpec) { t.Spec.Containers[0].Resources.Requests[device] = one }
+	}
+	var objects []runtime.Object
+	for i := range 1000 {
+		node := f.Node(fmt.Sprint("a", i))
+		node.Status.Allocatable[gpu], node.Status.Allocatable[fpga] = one, one
+		holder := func(priority int32, devices ...f.PodOption) *v1.Pod {
+			return home.Pod(fmt.Sprint("holder-", i, "-", priority), append([]f.PodOption{f.On(node.Name), f.CPU("1"), f.PriorityValue(priority)}, devices...)...)
+		}
+		switch objects = append(objects, node); i % 10 {
+		case 0:
+			objects = append(objects, holder(-1, uses(gpu)), holder(900, uses(fpga)))
+		case 1:
+			objects = append(objects, holder(-1, uses(fpga)), holder(900, uses(gpu)))
+		default:
+			objects = append(objects, holder(0, uses(gpu), uses(fpga)))
+		}
+	}
+	requireOneVictimOfPriorityZero(t, objects, f.CPU("1"), uses(gpu), uses(fpga))
+}
+
+// A fifth of the nodes seem cheapest, by a filler that has no volume.
+func TestAttachLimitIsFreedWhereItIsLeastImportant(t *testing.T) {
+	objects := home.Disk("wanted", nil)
+	for i := range 1000 {
+		node, claim, priority := f.Node(fmt.Sprint("a", i)), fmt.Sprint("attached-", i), int32(0)
+		if i%5 == 0 {
+			objects, priority = append(objects, home.Pod(fmt.Sprint("filler-", i), f.On(node.Name), f.PriorityValue(-1))), 900
+		}
+		drivers := []storagev1.CSINodeDriver{{Name: f.Driver, Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(1))}}}
+		objects = append(objects, home.Disk(claim, nil)...)
+		objects = append(objects, node, &storagev1.CSINode{Name: node.Name, Spec: storagev1.CSINodeSpec{Drivers: drivers}},
+			home.Pod(fmt.Sprint("mounter-", i), f.On(node.Name), f.Mounts(claim), f.PriorityValue(priority)))
+	}
+	requireOneVictimOfPriorityZero(t, objects, f.Mounts("wanted"))
 }
 
 func TestClaimsAreNotHiddenFromPodGroups(t *testing.T) {
