@@ -122,7 +122,7 @@ func TestBothOfTwoDevicesCountInChoosingVictims(t *testing.T) {
 		holder := func(priority int32, devices ...f.PodOption) *v1.Pod {
 			return home.Pod(fmt.Sprint("holder-", i, "-", priority), append([]f.PodOption{f.On(node.Name), f.CPU("1"), f.PriorityValue(priority)}, devices...)...)
 		}
-		switch objects = append(objects, node); i % 10 {
+		switch objects = append(objects, node); i % 5 {
 		case 0:
 			objects = append(objects, holder(-1, uses(gpu)), holder(900, uses(fpga)))
 		case 1:
